@@ -1,0 +1,1 @@
+"""The data that users and components exchange."""

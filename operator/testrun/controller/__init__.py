@@ -1,0 +1,1 @@
+"""The operator: watches resources and acts on what `core` decides."""

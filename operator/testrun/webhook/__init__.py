@@ -1,0 +1,1 @@
+"""The sidecar that receives GitHub deliveries."""
