@@ -1,0 +1,30 @@
+"""The two custom resources."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from testrun.api.base import Resource, rules
+from testrun.api.project import TestProjectSpec
+from testrun.api.spec import TestRunSpec, spec_rules
+from testrun.api.status import TestRunStatus
+
+
+class TestRun(Resource):
+    """One run of a Playwright suite."""
+
+    plural: ClassVar[str] = "testruns"
+
+    spec: TestRunSpec = Field(default=TestRunSpec(), json_schema_extra=rules(*spec_rules()))
+    """What to run. Every field is optional, and only `cancel` can change."""
+    status: TestRunStatus = Field(default_factory=TestRunStatus)
+    """How the run is going."""
+
+
+class TestProject(Resource):
+    """A GitHub repository, the events on it that start runs, and what those runs are."""
+
+    plural: ClassVar[str] = "testprojects"
+
+    spec: TestProjectSpec
+    """The repository, its triggers and its runs."""

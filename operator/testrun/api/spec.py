@@ -1,0 +1,146 @@
+"""What a TestRun asks for."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from testrun.api.base import Duration, Json, Model, ObjectName, Reference, between, rule, rules
+from testrun.api.environment import EnvFrom, EnvVar, Key
+
+Text = Annotated[str, StringConstraints(max_length=4096)]
+Sha = Annotated[str, StringConstraints(max_length=64, pattern=r"^[0-9a-f]{40,64}$")]
+
+_STAYS_INSIDE = rules(rule("!self.matches('(^|/)[.][.](/|$)')", "must not contain '..'"))
+
+
+class GitSource(Model):
+    url: str | None = Field(
+        default=None,
+        max_length=2048,
+        pattern=r"^[^-\s]\S*$",
+        json_schema_extra=rules(
+            rule("!self.matches('^[^/]+://[^/]*:[^/]*@')", "must not hold a password; put it in secretRef")
+        ),
+    )
+    """Any URL that git clones. Unset, it is the project's repository."""
+    revision: str | None = Field(default=None, max_length=255, pattern=r"^[^-+\s:][^\s:]*$")
+    """A branch, a tag or a commit SHA. Unset, it is the default branch."""
+    secret_ref: Reference | None = None
+    """A Secret with `token`, with `username` and `password`, or with `ssh-privatekey` and `known_hosts`.
+    Tests cannot read it. The project's own repository needs none."""
+
+
+class ConfigMapItem(Model):
+    key: Key
+    """A key of the ConfigMap."""
+    path: str = Field(max_length=1024, pattern=r"^[^/]", json_schema_extra=_STAYS_INSIDE)
+    """The relative path of its file, which may include folders."""
+
+
+class ConfigMapSource(Reference):
+    items: list[ConfigMapItem] | None = Field(default=None, max_length=256)
+    """The keys to use and their paths. Unset, each key is a file of the same name."""
+
+
+class Source(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(rule("!(has(self.git) && has(self.configMap))", "set git or configMap, not both"))
+    )
+
+    git: GitSource | None = None
+    """A git repository, with its submodules."""
+    config_map: ConfigMapSource | None = None
+    """A ConfigMap that holds the files. It is mounted read-only, and the tests run in a copy."""
+
+
+class Concurrency(Model):
+    group: Key
+    """Runs of one namespace with the same group wait in one first-in, first-out queue."""
+    limit: int = Field(default=1, ge=1, le=1000)
+    """How many runs of the group may be under way at once."""
+    cancel_in_progress: bool = False
+    """Cancel the oldest runs of the group to make room for this one."""
+
+
+class RunTemplate(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(
+                "self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))",
+                "must not hold --shard when shards is set",
+                "args",
+            )
+        )
+    )
+
+    source: Source | None = None
+    """Where the tests come from. With none, they are in the image, at its working directory."""
+    working_dir: str | None = Field(default=None, max_length=1024, json_schema_extra=_STAYS_INSIDE)
+    """The folder of the source that holds the Playwright config."""
+    image: str | None = Field(default=None, max_length=512, pattern=r"^\S+$")
+    """The image that runs the tests. It needs python3 and node, and git for a git source.
+    Unset, it is the chart's `runs.image`."""
+    install: Text = Field(default="auto", min_length=1)
+    """`auto` installs by the lockfile (npm, pnpm or yarn), `none` installs nothing, and anything else is a shell
+    command."""
+    args: list[Text] | None = Field(default=None, max_length=200)
+    """Arguments for `playwright test`, such as --project=chromium."""
+    base_url: str | None = Field(default=None, alias="baseURL", max_length=2048, pattern=r"^https?://\S+$")
+    """Replaces `use.baseURL` in the Playwright config, and is exported as BASE_URL."""
+    env: list[EnvVar] | None = Field(default=None, max_length=200)
+    """Variables for the install and the tests, as in a container."""
+    env_from: list[EnvFrom] | None = Field(default=None, max_length=50)
+    """Secrets and ConfigMaps whose keys become variables, as in a container."""
+    shards: int = Field(default=1, ge=1, le=100)
+    """How many pods share the tests."""
+    workers: int | None = Field(default=None, ge=1, le=128)
+    """Playwright workers in each pod. Unset, it is the suite's own number, else half of the pod's CPUs."""
+    timeout: Duration = Field(default="30m", json_schema_extra=between("1s", "24h"))
+    """The limit on the whole run, counted from when it leaves the queue."""
+    start_timeout: Duration = Field(default="5m", json_schema_extra=between("1s", "24h"))
+    """How long a pod may wait for a node, for quota or for its image."""
+    grace_period: Duration = Field(default="10s", json_schema_extra=between("0s", "5m"))
+    """How long an interrupted Playwright has to write its reports before it is killed."""
+    concurrency: Concurrency | None = None
+    """Limits how many related runs are under way at once."""
+    pod_template: Json | None = None
+    """Merged over the generated pod template; lists merge by name. The tests run in the container `runner`,
+    and a git source is cloned in the init container `clone`."""
+    ttl: Duration = Field(default="168h", json_schema_extra=between("0s", "87600h"))
+    """How long the TestRun stays after it ends. It is never removed before it is stored and reported."""
+
+
+class Trigger(Model):
+    event: Literal["push", "pull_request"]
+    """The GitHub event that started the run."""
+    commit: Sha
+    """The commit that gets the check."""
+    ref: Text | None = None
+    """The branch or tag, such as refs/heads/main."""
+    pull_request: int | None = Field(default=None, ge=1)
+    """The number of the pull request."""
+
+
+class TestRunSpec(RunTemplate):
+    project: ObjectName | None = None
+    """A TestProject in this namespace. Its GitHub credentials clone its repository and report the check."""
+    trigger: Trigger | None = None
+    """What started the run; the webhook fills it in. A run with a trigger reports a check."""
+    cancel: bool = False
+    """Set it to stop the run. It is the only field that can change."""
+
+
+def spec_rules() -> list[Json]:
+    """Rules for a TestRun's own spec, which a project's template is not held to."""
+    names = [field.alias for field in TestRunSpec.model_fields.values() if field.alias != "cancel"]
+    unchanged = "has(self.{0}) == has(oldSelf.{0}) && (!has(self.{0}) || self.{0} == oldSelf.{0})"
+    return [
+        rule("has(self.project) || !has(self.trigger)", "is required with trigger", "project"),
+        rule(
+            "has(self.project) || !has(self.source) || !has(self.source.git) || has(self.source.git.url)",
+            "is required without a project",
+            "source.git.url",
+        ),
+        rule("self.cancel || !oldSelf.cancel", "cannot be undone; create a new TestRun", "cancel"),
+        *(rule(unchanged.format(name), "is immutable; create a new TestRun", name) for name in names),
+    ]

@@ -1,0 +1,104 @@
+"""The parts of Kubernetes' own objects that the operator reads."""
+
+from datetime import datetime
+from typing import ClassVar
+
+from pydantic import AliasPath, Field
+
+from testrun.api.base import GROUP, Model, Resource
+
+RUN_LABEL = f"{GROUP}/run"
+RUN_UID_LABEL = f"{GROUP}/run-uid"
+RUNNER = "runner"
+CLONE = "clone"
+
+
+class State(Model):
+    """A container's state or an object's condition: they share these fields."""
+
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class Container(Model):
+    name: str
+    image: str = ""
+    restart_count: int = 0
+    waiting: State | None = Field(default=None, validation_alias=AliasPath("state", "waiting"))
+    running: State | None = Field(default=None, validation_alias=AliasPath("state", "running"))
+    terminated: State | None = Field(default=None, validation_alias=AliasPath("state", "terminated"))
+
+
+class Pod(Resource):
+    api: ClassVar[str] = "v1"
+    plural: ClassVar[str] = "pods"
+
+    phase: str = Field(default="Pending", validation_alias=AliasPath("status", "phase"))
+    reason: str = Field(default="", validation_alias=AliasPath("status", "reason"))
+    message: str = Field(default="", validation_alias=AliasPath("status", "message"))
+    accepted: datetime | None = Field(default=None, validation_alias=AliasPath("status", "startTime"))
+    conditions: list[State] = Field(default=[], validation_alias=AliasPath("status", "conditions"))
+    init_containers: list[Container] = Field(default=[], validation_alias=AliasPath("status", "initContainerStatuses"))
+    containers: list[Container] = Field(default=[], validation_alias=AliasPath("status", "containerStatuses"))
+
+    @property
+    def job(self) -> str:
+        return self.metadata.labels.get("batch.kubernetes.io/job-name", "")
+
+    @property
+    def shard(self) -> int:
+        return int(self.metadata.labels.get("batch.kubernetes.io/job-completion-index", 0))
+
+    @property
+    def all_containers(self) -> list[Container]:
+        return self.init_containers + self.containers
+
+    @property
+    def runner(self) -> Container:
+        return next((each for each in self.containers if each.name == RUNNER), Container(name=RUNNER))
+
+    @property
+    def stopped(self) -> bool:
+        """The phase lags a second or two behind the containers."""
+        exited = bool(self.containers) and all(each.terminated for each in self.containers)
+        return exited or self.phase in ("Succeeded", "Failed")
+
+    def condition(self, kind: str, status: str) -> State | None:
+        return next((each for each in self.conditions if (each.type, each.status) == (kind, status)), None)
+
+
+class Job(Resource):
+    api: ClassVar[str] = "batch/v1"
+    plural: ClassVar[str] = "jobs"
+
+    conditions: list[State] = Field(default=[], validation_alias=AliasPath("status", "conditions"))
+
+    @property
+    def ending(self) -> State | None:
+        return next((c for c in self.conditions if c.type in ("Complete", "Failed") and c.status == "True"), None)
+
+
+class Event(Resource):
+    api: ClassVar[str] = "v1"
+    plural: ClassVar[str] = "events"
+
+    message: str = ""
+    subject: str = Field(default="", validation_alias=AliasPath("involvedObject", "uid"))
+
+
+class Secret(Resource):
+    api: ClassVar[str] = "v1"
+    plural: ClassVar[str] = "secrets"
+
+    type: str = "Opaque"
+    data: dict[str, str] = Field(default={}, repr=False)
+
+
+class ConfigMap(Resource):
+    api: ClassVar[str] = "v1"
+    plural: ClassVar[str] = "configmaps"
