@@ -1,0 +1,76 @@
+{{/* One of the pod's two containers. Takes a dict of root, name and port. */}}
+{{- define "testrun.container" -}}
+{{- $values := .root.Values -}}
+{{- $serviceURL := printf "http://%s.%s.svc" (include "testrun.name" .root) .root.Release.Namespace -}}
+- name: {{ .name }}
+  image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
+  imagePullPolicy: {{ $values.image.pullPolicy }}
+  args: [{{ .name }}]
+  ports:
+    - name: {{ .name }}
+      containerPort: {{ .port }}
+  env:
+    - name: TESTRUN_DATA_DIR
+      value: /data
+    - name: TESTRUN_URL
+      value: {{ $values.runs.operatorURL | default $serviceURL | quote }}
+    - name: TESTRUN_NAMESPACES
+      value: {{ $values.namespaces | toJson | quote }}
+    - name: TESTRUN_RUN_IMAGE
+      value: {{ $values.runs.image | quote }}
+    - name: TESTRUN_RUN_RESOURCES
+      value: {{ include "testrun.runResources" $values.runs | quote }}
+    - name: TESTRUN_CONTACT_TIMEOUT
+      value: {{ $values.runs.contactTimeout | quote }}
+    - name: TESTRUN_SILENCE_TIMEOUT
+      value: {{ $values.runs.silenceTimeout | quote }}
+    - name: TESTRUN_RETENTION
+      value: {{ $values.storage.retention | quote }}
+    - name: TESTRUN_LOG_LEVEL
+      value: {{ $values.logLevel }}
+    {{- with $values.extraEnv }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  startupProbe:
+    httpGet: {path: /healthz, port: {{ .name }}}
+    periodSeconds: 1
+    timeoutSeconds: 5
+    failureThreshold: 300
+  {{- /* Browsers can starve the node. Being slow must neither cut the only replica off from its runners nor restart it. */}}
+  readinessProbe:
+    httpGet: {path: /healthz, port: {{ .name }}}
+    periodSeconds: 5
+    timeoutSeconds: 10
+    failureThreshold: 12
+  livenessProbe:
+    httpGet: {path: /healthz, port: {{ .name }}}
+    periodSeconds: 20
+    timeoutSeconds: 15
+    failureThreshold: 6
+  resources:
+    {{- (get $values .name).resources | default dict | toYaml | nindent 4 }}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+  terminationMessagePolicy: FallbackToLogsOnError
+  volumeMounts:
+    - name: data
+      mountPath: /data
+    - name: tmp
+      mountPath: /tmp
+{{- end }}
+
+{{/* As JSON with every quantity a string, although YAML makes `cpu: 2` a number. */}}
+{{- define "testrun.runResources" -}}
+{{- $resources := dict -}}
+{{- range $kind, $quantities := .resources -}}
+  {{- $strings := dict -}}
+  {{- range $name, $quantity := $quantities -}}
+    {{- $_ := set $strings $name ($quantity | toJson | trimAll "\"") -}}
+  {{- end -}}
+  {{- $_ := set $resources $kind $strings -}}
+{{- end -}}
+{{- toJson $resources -}}
+{{- end }}

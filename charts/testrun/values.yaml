@@ -1,0 +1,80 @@
+image:
+  # No image is published: build it, push it to your registry, and name it here.
+  repository: testrun-operator
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# For the operator's image, such as [{name: registry}].
+imagePullSecrets: []
+
+# The namespaces whose TestRuns are run. Empty for all of them.
+# With a list, the operator gets a Role in each, and no cluster-wide rights.
+namespaces: []
+
+crds:
+  # Turn this off for a second release in one cluster, or where an administrator applies crds/.
+  install: true
+
+runs:
+  # For a TestRun that names no image.
+  image: mcr.microsoft.com/playwright:v1.66.1-noble
+  # For each test pod. A TestRun changes them with `podTemplate`.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 512Mi
+  # Where test pods reach the operator. Empty for the release's Service.
+  operatorURL: ""
+  # How long a runner that has started may take to first reach the operator.
+  contactTimeout: 30s
+  # How long a runner may stay silent after that.
+  silenceTimeout: 2m
+
+# The volume for the database and the artifacts. Its claim outlives an uninstall.
+storage:
+  size: 10Gi
+  # Empty for the cluster's default.
+  storageClass: ""
+  # A claim of your own, in place of the two settings above.
+  existingClaim: ""
+  # How long results and artifacts stay after their TestRun is gone.
+  retention: 720h
+
+# DEBUG, INFO, WARNING or ERROR.
+logLevel: INFO
+
+operator:
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 1Gi
+
+webhook:
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+
+# More variables for both containers, such as HTTPS_PROXY.
+extraEnv: []
+
+# Set the IDs to null where the cluster assigns its own, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  # Otherwise every start waits for a walk through all the artifacts.
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+
+# For the operator's pod, not for test pods.
+nodeSelector: {}
+tolerations: []
+affinity: {}

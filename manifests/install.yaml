@@ -1,0 +1,1501 @@
+# Rendered from charts/testrun by 'make generate'. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: testrun-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: testrun/templates/serviceaccount.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: testrun
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+
+---
+# Source: testrun/templates/claim.yaml
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: testrun
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: "10Gi"
+
+---
+# Source: testrun/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testprojects.testrun.dev
+spec:
+  group: testrun.dev
+  names:
+    kind: TestProject
+    plural: testprojects
+    shortNames:
+    - pwproject
+    singular: testproject
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.github.repository
+      name: Repository
+      priority: 0
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspended
+      priority: 0
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A GitHub repository, the events on it that start runs, and what
+          those runs are.
+        properties:
+          spec:
+            description: The repository, its triggers and its runs.
+            properties:
+              github:
+                description: The repository and the credentials for it.
+                properties:
+                  apiURL:
+                    default: https://api.github.com
+                    description: GitHub's API; for GitHub Enterprise Server, https://HOST/api/v3.
+                      Credentials go to this GitHub alone.
+                    maxLength: 512
+                    pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                    type: string
+                  checkName:
+                    description: The name of the check. Unset, it is `testrun / `
+                      and the project's name.
+                    maxLength: 100
+                    minLength: 1
+                    type: string
+                  repository:
+                    description: The repository, as owner/name.
+                    maxLength: 200
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+$
+                    type: string
+                  secretRef:
+                    description: A Secret with `webhookSecret`, `appId` and `privateKey`.
+                      No run may use it.
+                    properties:
+                      name:
+                        description: The object's name, in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - repository
+                - secretRef
+                type: object
+              suspend:
+                default: false
+                description: Start no new runs.
+                type: boolean
+              template:
+                default:
+                  gracePeriod: 10s
+                  install: auto
+                  shards: 1
+                  startTimeout: 5m
+                  timeout: 30m
+                  ttl: 168h
+                description: The spec of each run. The event fills in the git revision,
+                  and the URL if it is unset.
+                properties:
+                  args:
+                    description: Arguments for `playwright test`, such as --project=chromium.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 200
+                    type: array
+                  baseURL:
+                    description: Replaces `use.baseURL` in the Playwright config,
+                      and is exported as BASE_URL.
+                    maxLength: 2048
+                    pattern: ^https?://\S+$
+                    type: string
+                  concurrency:
+                    description: Limits how many related runs are under way at once.
+                    properties:
+                      cancelInProgress:
+                        default: false
+                        description: Cancel the oldest runs of the group to make room
+                          for this one.
+                        type: boolean
+                      group:
+                        description: Runs of one namespace with the same group wait
+                          in one first-in, first-out queue.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      limit:
+                        default: 1
+                        description: How many runs of the group may be under way at
+                          once.
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - group
+                    type: object
+                  env:
+                    description: Variables for the install and the tests, as in a
+                      container.
+                    items:
+                      properties:
+                        name:
+                          description: The variable's name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[ -<>-~]+$
+                          type: string
+                        value:
+                          description: Its value.
+                          maxLength: 65536
+                          type: string
+                        valueFrom:
+                          description: Where its value comes from.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key whose value is used.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The object's name, in the same namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Run even if it does not exist.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            fieldRef:
+                              description: A field of the pod.
+                              properties:
+                                apiVersion:
+                                  description: The version in which the path is written.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                fieldPath:
+                                  description: The field of the pod, such as metadata.name.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: A request or limit of the container.
+                              properties:
+                                containerName:
+                                  description: The container, if it is another one.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                divisor:
+                                  description: The unit, such as 1Mi.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                resource:
+                                  description: The resource, such as limits.memory.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: A key of a Secret.
+                              properties:
+                                key:
+                                  description: The key whose value is used.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The object's name, in the same namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Run even if it does not exist.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set value or valueFrom, not both
+                        rule: '!(has(self.value) && has(self.valueFrom))'
+                    maxItems: 200
+                    type: array
+                  envFrom:
+                    description: Secrets and ConfigMaps whose keys become variables,
+                      as in a container.
+                    items:
+                      properties:
+                        configMapRef:
+                          description: A ConfigMap whose keys all become variables.
+                          properties:
+                            name:
+                              description: The object's name, in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Run even if it does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        prefix:
+                          description: Put before each name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        secretRef:
+                          description: A Secret whose keys all become variables.
+                          properties:
+                            name:
+                              description: The object's name, in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Run even if it does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set secretRef or configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 50
+                    type: array
+                  gracePeriod:
+                    default: 10s
+                    description: How long an interrupted Playwright has to write its
+                      reports before it is killed.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to
+                        5m
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('5m')
+                  image:
+                    description: The image that runs the tests. It needs python3 and
+                      node, and git for a git source. Unset, it is the chart's `runs.image`.
+                    maxLength: 512
+                    pattern: ^\S+$
+                    type: string
+                  install:
+                    default: auto
+                    description: '`auto` installs by the lockfile (npm, pnpm or yarn),
+                      `none` installs nothing, and anything else is a shell command.'
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  podTemplate:
+                    description: Merged over the generated pod template; lists merge
+                      by name. The tests run in the container `runner`, and a git
+                      source is cloned in the init container `clone`.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  shards:
+                    default: 1
+                    description: How many pods share the tests.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  source:
+                    description: Where the tests come from. With none, they are in
+                      the image, at its working directory.
+                    properties:
+                      configMap:
+                        description: A ConfigMap that holds the files. It is mounted
+                          read-only, and the tests run in a copy.
+                        properties:
+                          items:
+                            description: The keys to use and their paths. Unset, each
+                              key is a file of the same name.
+                            items:
+                              properties:
+                                key:
+                                  description: A key of the ConfigMap.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                path:
+                                  description: The relative path of its file, which
+                                    may include folders.
+                                  maxLength: 1024
+                                  pattern: ^[^/]
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must not contain '..'
+                                    rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                              required:
+                              - key
+                              - path
+                              type: object
+                            maxItems: 256
+                            type: array
+                          name:
+                            description: The object's name, in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      git:
+                        description: A git repository, with its submodules.
+                        properties:
+                          revision:
+                            description: A branch, a tag or a commit SHA. Unset, it
+                              is the default branch.
+                            maxLength: 255
+                            pattern: ^[^-+\s:][^\s:]*$
+                            type: string
+                          secretRef:
+                            description: A Secret with `token`, with `username` and
+                              `password`, or with `ssh-privatekey` and `known_hosts`.
+                              Tests cannot read it. The project's own repository needs
+                              none.
+                            properties:
+                              name:
+                                description: The object's name, in the same namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          url:
+                            description: Any URL that git clones. Unset, it is the
+                              project's repository.
+                            maxLength: 2048
+                            pattern: ^[^-\s]\S*$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must not hold a password; put it in secretRef
+                              rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set git or configMap, not both
+                      rule: '!(has(self.git) && has(self.configMap))'
+                  startTimeout:
+                    default: 5m
+                    description: How long a pod may wait for a node, for quota or
+                      for its image.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to
+                        24h
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('24h')
+                  timeout:
+                    default: 30m
+                    description: The limit on the whole run, counted from when it
+                      leaves the queue.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to
+                        24h
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('24h')
+                  ttl:
+                    default: 168h
+                    description: How long the TestRun stays after it ends. It is never
+                      removed before it is stored and reported.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to
+                        87600h
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('87600h')
+                  workers:
+                    description: Playwright workers in each pod. Unset, it is the
+                      suite's own number, else half of the pod's CPUs.
+                    maximum: 128
+                    minimum: 1
+                    type: integer
+                  workingDir:
+                    description: The folder of the source that holds the Playwright
+                      config.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must not contain '..'
+                      rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .args
+                  message: must not hold --shard when shards is set
+                  rule: self.shards == 1 || !has(self.args) || !self.args.exists(a,
+                    a.startsWith('--shard'))
+              triggers:
+                default:
+                  pullRequest: {}
+                  push: {}
+                description: The events that start a run. Unset, they are pushes and
+                  pull requests.
+                properties:
+                  pullRequest:
+                    description: Run for each commit of a pull request from the same
+                      repository.
+                    properties: {}
+                    type: object
+                  push:
+                    description: Run for each push.
+                    properties: {}
+                    type: object
+                type: object
+            required:
+            - github
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: testrun/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testruns.testrun.dev
+spec:
+  group: testrun.dev
+  names:
+    kind: TestRun
+    plural: testruns
+    shortNames:
+    - pwrun
+    singular: testrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 0
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: .status.summary.passed
+      name: Passed
+      priority: 0
+      type: integer
+    - jsonPath: .status.summary.failed
+      name: Failed
+      priority: 0
+      type: integer
+    - jsonPath: .status.summary.total
+      name: Total
+      priority: 0
+      type: integer
+    - jsonPath: .spec.project
+      name: Project
+      priority: 1
+      type: string
+    - jsonPath: .status.commit
+      name: Commit
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One run of a Playwright suite.
+        properties:
+          spec:
+            default:
+              cancel: false
+              gracePeriod: 10s
+              install: auto
+              shards: 1
+              startTimeout: 5m
+              timeout: 30m
+              ttl: 168h
+            description: What to run. Every field is optional, and only `cancel` can
+              change.
+            properties:
+              args:
+                description: Arguments for `playwright test`, such as --project=chromium.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 200
+                type: array
+              baseURL:
+                description: Replaces `use.baseURL` in the Playwright config, and
+                  is exported as BASE_URL.
+                maxLength: 2048
+                pattern: ^https?://\S+$
+                type: string
+              cancel:
+                default: false
+                description: Set it to stop the run. It is the only field that can
+                  change.
+                type: boolean
+              concurrency:
+                description: Limits how many related runs are under way at once.
+                properties:
+                  cancelInProgress:
+                    default: false
+                    description: Cancel the oldest runs of the group to make room
+                      for this one.
+                    type: boolean
+                  group:
+                    description: Runs of one namespace with the same group wait in
+                      one first-in, first-out queue.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  limit:
+                    default: 1
+                    description: How many runs of the group may be under way at once.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                required:
+                - group
+                type: object
+              env:
+                description: Variables for the install and the tests, as in a container.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[ -<>-~]+$
+                      type: string
+                    value:
+                      description: Its value.
+                      maxLength: 65536
+                      type: string
+                    valueFrom:
+                      description: Where its value comes from.
+                      maxProperties: 1
+                      minProperties: 1
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          properties:
+                            key:
+                              description: The key whose value is used.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name, in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Run even if it does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        fieldRef:
+                          description: A field of the pod.
+                          properties:
+                            apiVersion:
+                              description: The version in which the path is written.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            fieldPath:
+                              description: The field of the pod, such as metadata.name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                        resourceFieldRef:
+                          description: A request or limit of the container.
+                          properties:
+                            containerName:
+                              description: The container, if it is another one.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            divisor:
+                              description: The unit, such as 1Mi.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            resource:
+                              description: The resource, such as limits.memory.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - resource
+                          type: object
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          properties:
+                            key:
+                              description: The key whose value is used.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The object's name, in the same namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Run even if it does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set value or valueFrom, not both
+                    rule: '!(has(self.value) && has(self.valueFrom))'
+                maxItems: 200
+                type: array
+              envFrom:
+                description: Secrets and ConfigMaps whose keys become variables, as
+                  in a container.
+                items:
+                  properties:
+                    configMapRef:
+                      description: A ConfigMap whose keys all become variables.
+                      properties:
+                        name:
+                          description: The object's name, in the same namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Run even if it does not exist.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    prefix:
+                      description: Put before each name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    secretRef:
+                      description: A Secret whose keys all become variables.
+                      properties:
+                        name:
+                          description: The object's name, in the same namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Run even if it does not exist.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set secretRef or configMapRef
+                    rule: has(self.secretRef) != has(self.configMapRef)
+                maxItems: 50
+                type: array
+              gracePeriod:
+                default: 10s
+                description: How long an interrupted Playwright has to write its reports
+                  before it is killed.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 0s to 5m
+                  rule: duration(self) >= duration('0s') && duration(self) <= duration('5m')
+              image:
+                description: The image that runs the tests. It needs python3 and node,
+                  and git for a git source. Unset, it is the chart's `runs.image`.
+                maxLength: 512
+                pattern: ^\S+$
+                type: string
+              install:
+                default: auto
+                description: '`auto` installs by the lockfile (npm, pnpm or yarn),
+                  `none` installs nothing, and anything else is a shell command.'
+                maxLength: 4096
+                minLength: 1
+                type: string
+              podTemplate:
+                description: Merged over the generated pod template; lists merge by
+                  name. The tests run in the container `runner`, and a git source
+                  is cloned in the init container `clone`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              project:
+                description: A TestProject in this namespace. Its GitHub credentials
+                  clone its repository and report the check.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              shards:
+                default: 1
+                description: How many pods share the tests.
+                maximum: 100
+                minimum: 1
+                type: integer
+              source:
+                description: Where the tests come from. With none, they are in the
+                  image, at its working directory.
+                properties:
+                  configMap:
+                    description: A ConfigMap that holds the files. It is mounted read-only,
+                      and the tests run in a copy.
+                    properties:
+                      items:
+                        description: The keys to use and their paths. Unset, each
+                          key is a file of the same name.
+                        items:
+                          properties:
+                            key:
+                              description: A key of the ConfigMap.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            path:
+                              description: The relative path of its file, which may
+                                include folders.
+                              maxLength: 1024
+                              pattern: ^[^/]
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must not contain '..'
+                                rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+                          required:
+                          - key
+                          - path
+                          type: object
+                        maxItems: 256
+                        type: array
+                      name:
+                        description: The object's name, in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  git:
+                    description: A git repository, with its submodules.
+                    properties:
+                      revision:
+                        description: A branch, a tag or a commit SHA. Unset, it is
+                          the default branch.
+                        maxLength: 255
+                        pattern: ^[^-+\s:][^\s:]*$
+                        type: string
+                      secretRef:
+                        description: A Secret with `token`, with `username` and `password`,
+                          or with `ssh-privatekey` and `known_hosts`. Tests cannot
+                          read it. The project's own repository needs none.
+                        properties:
+                          name:
+                            description: The object's name, in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: Any URL that git clones. Unset, it is the project's
+                          repository.
+                        maxLength: 2048
+                        pattern: ^[^-\s]\S*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not hold a password; put it in secretRef
+                          rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set git or configMap, not both
+                  rule: '!(has(self.git) && has(self.configMap))'
+              startTimeout:
+                default: 5m
+                description: How long a pod may wait for a node, for quota or for
+                  its image.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1s to 24h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+              timeout:
+                default: 30m
+                description: The limit on the whole run, counted from when it leaves
+                  the queue.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1s to 24h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+              trigger:
+                description: What started the run; the webhook fills it in. A run
+                  with a trigger reports a check.
+                properties:
+                  commit:
+                    description: The commit that gets the check.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{40,64}$
+                    type: string
+                  event:
+                    description: The GitHub event that started the run.
+                    enum:
+                    - push
+                    - pull_request
+                    type: string
+                  public:
+                    description: The repository is public, so the run can start while
+                      GitHub issues no tokens.
+                    type: boolean
+                  pullRequest:
+                    description: The number of the pull request.
+                    minimum: 1
+                    type: integer
+                  ref:
+                    description: The branch or tag, such as refs/heads/main.
+                    maxLength: 4096
+                    type: string
+                required:
+                - event
+                - commit
+                type: object
+              ttl:
+                default: 168h
+                description: How long the TestRun stays after it ends. It is never
+                  removed before it is stored and reported.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 0s to 87600h
+                  rule: duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+              workers:
+                description: Playwright workers in each pod. Unset, it is the suite's
+                  own number, else half of the pod's CPUs.
+                maximum: 128
+                minimum: 1
+                type: integer
+              workingDir:
+                description: The folder of the source that holds the Playwright config.
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: must not contain '..'
+                  rule: '!self.matches(''(^|/)[.][.](/|$)'')'
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .args
+              message: must not hold --shard when shards is set
+              rule: self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+            - fieldPath: .project
+              message: is required with trigger
+              rule: has(self.project) || !has(self.trigger)
+            - fieldPath: .source.git.url
+              message: is required without a project
+              rule: has(self.project) || !has(self.source) || !has(self.source.git)
+                || has(self.source.git.url)
+            - fieldPath: .cancel
+              message: cannot be undone; create a new TestRun
+              rule: self.cancel || !oldSelf.cancel
+            - fieldPath: .source
+              message: is immutable; create a new TestRun
+              rule: has(self.source) == has(oldSelf.source) && (!has(self.source)
+                || self.source == oldSelf.source)
+            - fieldPath: .workingDir
+              message: is immutable; create a new TestRun
+              rule: has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir)
+                || self.workingDir == oldSelf.workingDir)
+            - fieldPath: .image
+              message: is immutable; create a new TestRun
+              rule: has(self.image) == has(oldSelf.image) && (!has(self.image) ||
+                self.image == oldSelf.image)
+            - fieldPath: .install
+              message: is immutable; create a new TestRun
+              rule: has(self.install) == has(oldSelf.install) && (!has(self.install)
+                || self.install == oldSelf.install)
+            - fieldPath: .args
+              message: is immutable; create a new TestRun
+              rule: has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args
+                == oldSelf.args)
+            - fieldPath: .baseURL
+              message: is immutable; create a new TestRun
+              rule: has(self.baseURL) == has(oldSelf.baseURL) && (!has(self.baseURL)
+                || self.baseURL == oldSelf.baseURL)
+            - fieldPath: .env
+              message: is immutable; create a new TestRun
+              rule: has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env
+                == oldSelf.env)
+            - fieldPath: .envFrom
+              message: is immutable; create a new TestRun
+              rule: has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom)
+                || self.envFrom == oldSelf.envFrom)
+            - fieldPath: .shards
+              message: is immutable; create a new TestRun
+              rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
+                || self.shards == oldSelf.shards)
+            - fieldPath: .workers
+              message: is immutable; create a new TestRun
+              rule: has(self.workers) == has(oldSelf.workers) && (!has(self.workers)
+                || self.workers == oldSelf.workers)
+            - fieldPath: .timeout
+              message: is immutable; create a new TestRun
+              rule: has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout)
+                || self.timeout == oldSelf.timeout)
+            - fieldPath: .startTimeout
+              message: is immutable; create a new TestRun
+              rule: has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
+                || self.startTimeout == oldSelf.startTimeout)
+            - fieldPath: .gracePeriod
+              message: is immutable; create a new TestRun
+              rule: has(self.gracePeriod) == has(oldSelf.gracePeriod) && (!has(self.gracePeriod)
+                || self.gracePeriod == oldSelf.gracePeriod)
+            - fieldPath: .concurrency
+              message: is immutable; create a new TestRun
+              rule: has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency)
+                || self.concurrency == oldSelf.concurrency)
+            - fieldPath: .podTemplate
+              message: is immutable; create a new TestRun
+              rule: has(self.podTemplate) == has(oldSelf.podTemplate) && (!has(self.podTemplate)
+                || self.podTemplate == oldSelf.podTemplate)
+            - fieldPath: .ttl
+              message: is immutable; create a new TestRun
+              rule: has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl
+                == oldSelf.ttl)
+            - fieldPath: .project
+              message: is immutable; create a new TestRun
+              rule: has(self.project) == has(oldSelf.project) && (!has(self.project)
+                || self.project == oldSelf.project)
+            - fieldPath: .trigger
+              message: is immutable; create a new TestRun
+              rule: has(self.trigger) == has(oldSelf.trigger) && (!has(self.trigger)
+                || self.trigger == oldSelf.trigger)
+          status:
+            description: How the run is going.
+            properties:
+              artifacts:
+                description: The folder, in the operator's container, that holds the
+                  reports, traces and logs.
+                type: string
+              checkURL:
+                description: The run's check on GitHub.
+                type: string
+              commit:
+                description: The commit that was tested.
+                type: string
+              completionTime:
+                description: When the run got its verdict.
+                format: date-time
+                type: string
+              conditions:
+                description: 'Complete: there is a verdict. Succeeded: it is Passed.
+                  ArtifactsStored: the pods have stopped, and the logs and reports
+                  are stored. Reported, on a run with a trigger: GitHub shows the
+                  verdict.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: Why, in a sentence.
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failures:
+                description: The first few failed tests. The reports hold all of them.
+                items:
+                  properties:
+                    message:
+                      description: The start of its error.
+                      type: string
+                    test:
+                      description: The test's project, file and title.
+                      type: string
+                  required:
+                  - test
+                  - message
+                  type: object
+                type: array
+              job:
+                description: The Job that runs the tests.
+                type: string
+              message:
+                description: Why the run is in this phase, and what to do about it.
+                type: string
+              phase:
+                description: Queued, Pending or Running; then Passed, Failed, Error,
+                  TimedOut or Cancelled, which never change. Failed means that tests
+                  failed. Error means that they could not be run.
+                enum:
+                - Queued
+                - Pending
+                - Running
+                - Passed
+                - Failed
+                - Error
+                - TimedOut
+                - Cancelled
+                type: string
+              playwrightVersion:
+                description: The version of Playwright that ran the tests.
+                type: string
+              queueOrder:
+                description: Orders the runs of a concurrency group that were created
+                  in the same second.
+                type: integer
+              reason:
+                description: Why the run is in this phase, in one word.
+                type: string
+              startTime:
+                description: When the run left the queue.
+                format: date-time
+                type: string
+              summary:
+                description: The tests, counted by outcome.
+                properties:
+                  failed:
+                    default: 0
+                    description: Tests that failed at every attempt.
+                    type: integer
+                  flaky:
+                    default: 0
+                    description: Tests that passed on a retry.
+                    type: integer
+                  notRun:
+                    default: 0
+                    description: 'Tests with no result: not reached yet, or interrupted.'
+                    type: integer
+                  passed:
+                    default: 0
+                    description: Tests that ended as expected at the first attempt.
+                    type: integer
+                  skipped:
+                    default: 0
+                    description: Tests that skip themselves.
+                    type: integer
+                  total:
+                    default: 0
+                    description: Tests planned. One that runs in several shards, as
+                      a setup test does, counts once.
+                    type: integer
+                type: object
+            type: object
+        required: []
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+# Source: testrun/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: testrun-system:testrun
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [testrun.dev]
+    resources: [testruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [testrun.dev]
+    resources: [testprojects]
+    verbs: [get, list, watch]
+  - apiGroups: [testrun.dev]
+    resources: [testruns/status, testprojects/status]
+    verbs: [patch]
+  # Some clusters require this of whoever sets an owner reference that blocks deletion.
+  - apiGroups: [testrun.dev]
+    resources: [testruns/finalizers]
+    verbs: [update]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/log, configmaps]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, delete]
+---
+# Source: testrun/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: testrun-system:testrun:view
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [testrun.dev]
+    resources: [testruns, testprojects]
+    verbs: [get, list, watch]
+---
+# Source: testrun/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: testrun-system:testrun:edit
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [testrun.dev]
+    resources: [testruns, testprojects]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+
+---
+# Source: testrun/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: testrun-system:testrun
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: testrun-system:testrun
+subjects:
+  - kind: ServiceAccount
+    name: testrun
+    namespace: "testrun-system"
+
+---
+# Source: testrun/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: testrun
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+  ports:
+    - name: http
+      port: 80
+      targetPort: operator
+---
+# Source: testrun/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: testrun-webhook
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+  ports:
+    - name: http
+      port: 80
+      targetPort: webhook
+
+---
+# Source: testrun/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: testrun
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: testrun
+      app.kubernetes.io/instance: "testrun"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: testrun
+        app.kubernetes.io/instance: "testrun"
+        app.kubernetes.io/version: "0.1.0"
+      annotations:
+        kubectl.kubernetes.io/default-container: operator
+    spec:
+      serviceAccountName: testrun
+      enableServiceLinks: false
+      securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "testrun-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [operator]
+          ports:
+            - name: operator
+              containerPort: 8080
+          env:
+            - name: TESTRUN_DATA_DIR
+              value: /data
+            - name: TESTRUN_URL
+              value: "http://testrun.testrun-system.svc"
+            - name: TESTRUN_NAMESPACES
+              value: "[]"
+            - name: TESTRUN_RUN_IMAGE
+              value: "mcr.microsoft.com/playwright:v1.66.1-noble"
+            - name: TESTRUN_RUN_RESOURCES
+              value: "{\"requests\":{\"cpu\":\"100m\",\"memory\":\"512Mi\"}}"
+            - name: TESTRUN_CONTACT_TIMEOUT
+              value: "30s"
+            - name: TESTRUN_SILENCE_TIMEOUT
+              value: "2m"
+            - name: TESTRUN_RETENTION
+              value: "720h"
+            - name: TESTRUN_LOG_LEVEL
+              value: INFO
+          startupProbe:
+            httpGet: {path: /healthz, port: operator}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /healthz, port: operator}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 12
+          livenessProbe:
+            httpGet: {path: /healthz, port: operator}
+            periodSeconds: 20
+            timeoutSeconds: 15
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: data
+              mountPath: /data
+            - name: tmp
+              mountPath: /tmp
+        - name: webhook
+          image: "testrun-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [webhook]
+          ports:
+            - name: webhook
+              containerPort: 8081
+          env:
+            - name: TESTRUN_DATA_DIR
+              value: /data
+            - name: TESTRUN_URL
+              value: "http://testrun.testrun-system.svc"
+            - name: TESTRUN_NAMESPACES
+              value: "[]"
+            - name: TESTRUN_RUN_IMAGE
+              value: "mcr.microsoft.com/playwright:v1.66.1-noble"
+            - name: TESTRUN_RUN_RESOURCES
+              value: "{\"requests\":{\"cpu\":\"100m\",\"memory\":\"512Mi\"}}"
+            - name: TESTRUN_CONTACT_TIMEOUT
+              value: "30s"
+            - name: TESTRUN_SILENCE_TIMEOUT
+              value: "2m"
+            - name: TESTRUN_RETENTION
+              value: "720h"
+            - name: TESTRUN_LOG_LEVEL
+              value: INFO
+          startupProbe:
+            httpGet: {path: /healthz, port: webhook}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /healthz, port: webhook}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 12
+          livenessProbe:
+            httpGet: {path: /healthz, port: webhook}
+            periodSeconds: 20
+            timeoutSeconds: 15
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: data
+              mountPath: /data
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: "testrun"
+        - name: tmp
+          emptyDir: {}

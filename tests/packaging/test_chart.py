@@ -1,0 +1,230 @@
+"""What the chart renders, and what it refuses. Nothing here needs a cluster."""
+
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+REPO = Path(__file__).parents[2]
+CHART = REPO / "charts/testrun"
+
+OPERATOR_RIGHTS = {
+    "testrun.dev/testruns": {"get", "list", "watch", "create", "patch", "delete"},
+    "testrun.dev/testruns/status": {"patch"},
+    "testrun.dev/testruns/finalizers": {"update"},
+    "testrun.dev/testprojects": {"get", "list", "watch"},
+    "testrun.dev/testprojects/status": {"patch"},
+    "batch/jobs": {"get", "list", "watch", "create", "delete"},
+    "/pods": {"list", "watch"},
+    "/pods/log": {"get"},
+    "/events": {"create", "list", "watch"},
+    "/secrets": {"get", "create", "delete"},
+    "/configmaps": {"get"},
+}
+
+
+def template(values, release="testrun", namespace="ops"):
+    command = [REPO / "hack/tool", "helm", "template", release, CHART, "--namespace", namespace]
+    command += ["--kube-version", "1.30.0", "--values", "-"]
+    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+
+
+def render(values=None, **release):
+    result = template(values or {}, **release)
+    assert result.returncode == 0, result.stderr
+    return [document for document in yaml.safe_load_all(result.stdout) if document]
+
+
+def of_kind(objects, kind):
+    return [item for item in objects if item["kind"] == kind]
+
+
+def pod_of(objects):
+    (deployment,) = of_kind(objects, "Deployment")
+    return deployment["spec"]["template"]["spec"]
+
+
+def env_of(container):
+    return {variable["name"]: variable["value"] for variable in container["env"]}
+
+
+def rights(role):
+    granted = {}
+    for rule in role["rules"]:
+        for group in rule["apiGroups"]:
+            for resource in rule["resources"]:
+                granted.setdefault(f"{group}/{resource}", set()).update(rule["verbs"])
+    return granted
+
+
+@pytest.fixture(scope="module")
+def default():
+    return render()
+
+
+def test_pod_meets_restricted_with_a_read_only_root(default):
+    pod = pod_of(default)
+    assert pod["securityContext"]["runAsNonRoot"] is True
+    assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+    assert not {"hostNetwork", "hostPID", "hostIPC"} & pod.keys()
+    assert {key for volume in pod["volumes"] for key in volume} == {"name", "persistentVolumeClaim", "emptyDir"}
+    for container in pod["containers"]:
+        assert container["securityContext"] == {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        }
+
+
+def test_two_operators_never_overlap(default):
+    (deployment,) = of_kind(default, "Deployment")
+    assert deployment["metadata"]["name"] == "testrun"
+    assert (deployment["spec"]["replicas"], deployment["spec"]["strategy"]) == (1, {"type": "Recreate"})
+
+
+def test_each_service_leads_to_its_own_container(default):
+    containers = {port["name"]: (c["args"], port) for c in pod_of(default)["containers"] for port in c["ports"]}
+    routes = {}
+    for service in of_kind(default, "Service"):
+        (port,) = service["spec"]["ports"]
+        args, target = containers[port["targetPort"]]
+        routes[service["metadata"]["name"]] = (port["port"], args, target["containerPort"])
+    assert routes == {"testrun": (80, ["operator"], 8080), "testrun-webhook": (80, ["webhook"], 8081)}
+
+
+def test_default_settings(default):
+    pod = pod_of(default)
+    assert pod["enableServiceLinks"] is False
+    for container in pod["containers"]:
+        env = env_of(container)
+        assert json.loads(env.pop("TESTRUN_RUN_RESOURCES")) == {"requests": {"cpu": "100m", "memory": "512Mi"}}
+        assert env == {
+            "TESTRUN_DATA_DIR": "/data",
+            "TESTRUN_URL": "http://testrun.ops.svc",
+            "TESTRUN_NAMESPACES": "[]",
+            "TESTRUN_RUN_IMAGE": "mcr.microsoft.com/playwright:v1.66.1-noble",
+            "TESTRUN_CONTACT_TIMEOUT": "30s",
+            "TESTRUN_SILENCE_TIMEOUT": "2m",
+            "TESTRUN_RETENTION": "720h",
+            "TESTRUN_LOG_LEVEL": "INFO",
+        }
+
+
+def test_values_reach_the_pod():
+    placement = {
+        "imagePullSecrets": [{"name": "registry"}],
+        "nodeSelector": {"pool": "tools"},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+    }
+    runs = {"operatorURL": "https://runs.example", "resources": {"limits": {"cpu": 2, "memory": 4000000000}}}
+    image = {"repository": "registry.example/testrun", "tag": "7"}
+    pod = pod_of(render({**placement, "image": image, "runs": runs, "extraEnv": [{"name": "TZ", "value": "UTC"}]}))
+    assert {key: pod[key] for key in placement} == placement
+    for container in pod["containers"]:
+        env = env_of(container)
+        assert container["image"] == "registry.example/testrun:7"
+        assert (env["TESTRUN_URL"], env["TZ"]) == ("https://runs.example", "UTC")
+        assert json.loads(env["TESTRUN_RUN_RESOURCES"])["limits"] == {"cpu": "2", "memory": "4000000000"}
+
+
+def test_cluster_wide_rights_are_exactly_those_needed(default):
+    (binding,) = of_kind(default, "ClusterRoleBinding")
+    (role,) = [
+        role for role in of_kind(default, "ClusterRole") if role["metadata"]["name"] == binding["roleRef"]["name"]
+    ]
+    assert rights(role) == OPERATOR_RIGHTS
+    assert binding["subjects"] == [
+        {"kind": "ServiceAccount", "name": pod_of(default)["serviceAccountName"], "namespace": "ops"}
+    ]
+    assert not of_kind(default, "Role")
+
+
+def test_listed_namespaces_get_roles_and_nothing_cluster_wide():
+    objects = render({"namespaces": ["shop", "123"]})
+    assert not of_kind(objects, "ClusterRole") + of_kind(objects, "ClusterRoleBinding")
+    roles = {(role["metadata"]["namespace"], role["metadata"]["name"]): role for role in of_kind(objects, "Role")}
+    bound = {
+        binding["metadata"]["namespace"]: rights(roles[binding["metadata"]["namespace"], binding["roleRef"]["name"]])
+        for binding in of_kind(objects, "RoleBinding")
+    }
+    assert bound == {"shop": OPERATOR_RIGHTS, "123": OPERATOR_RIGHTS}
+    assert json.loads(env_of(pod_of(objects)["containers"][0])["TESTRUN_NAMESPACES"]) == ["shop", "123"]
+
+
+@pytest.mark.parametrize(("built_in", "writes"), [("view", False), ("edit", True), ("admin", True)])
+def test_built_in_roles_cover_the_resources_but_not_their_status(default, built_in, writes):
+    label = f"rbac.authorization.k8s.io/aggregate-to-{built_in}"
+    (role,) = [role for role in of_kind(default, "ClusterRole") if role["metadata"]["labels"].get(label) == "true"]
+    assert rights(role).keys() == {"testrun.dev/testruns", "testrun.dev/testprojects"}
+    for verbs in rights(role).values():
+        assert (verbs > {"get", "list", "watch"}) is writes
+
+
+def test_crds_and_data_outlive_an_uninstall(default):
+    kept = {
+        (item["kind"], item["metadata"]["name"])
+        for item in default
+        if item["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep"
+    }
+    assert kept == {
+        ("CustomResourceDefinition", "testruns.testrun.dev"),
+        ("CustomResourceDefinition", "testprojects.testrun.dev"),
+        ("PersistentVolumeClaim", "testrun"),
+    }
+
+
+def test_crds_pass_through_the_chart_unchanged(default):
+    for crd in of_kind(default, "CustomResourceDefinition"):
+        assert crd["spec"] == yaml.safe_load((REPO / f"crds/{crd['metadata']['name']}.yaml").read_text())["spec"]
+
+
+def test_existing_claim_replaces_the_charts_own():
+    objects = render({"storage": {"existingClaim": "mine"}})
+    assert not of_kind(objects, "PersistentVolumeClaim")
+    assert {"name": "data", "persistentVolumeClaim": {"claimName": "mine"}} in pod_of(objects)["volumes"]
+
+
+def test_second_release_shares_no_object_with_the_first(default):
+    def identities(objects):
+        return {(item["kind"], item["metadata"].get("namespace"), item["metadata"]["name"]) for item in objects}
+
+    assert not identities(default) & identities(render({"crds": {"install": False}}, namespace="other"))
+
+
+def test_longest_release_name_gives_valid_service_names():
+    names = {service["metadata"]["name"] for service in of_kind(render(release="a" * 53), "Service")}
+    assert len(names) == 2
+    assert max(map(len, names)) <= 63
+
+
+def test_chart_and_default_image_carry_the_package_version(default):
+    version = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["version"] == version
+    assert {container["image"] for container in pod_of(default)["containers"]} == {f"testrun-operator:{version}"}
+
+
+@pytest.mark.parametrize(
+    ("values", "field"),
+    [
+        ({"replicas": 2}, "replicas"),
+        ({"image": {"repo": "typo"}}, "repo"),
+        ({"image": {"repository": ""}}, "repository"),
+        ({"image": {"pullPolicy": "Sometimes"}}, "pullPolicy"),
+        ({"namespaces": ["Not_A_Name"]}, "namespaces"),
+        ({"namespaces": ["twice", "twice"]}, "namespaces"),
+        ({"runs": {"contactTimeout": 30}}, "contactTimeout"),
+        ({"runs": {"operatorURL": "testrun.svc"}}, "operatorURL"),
+        ({"runs": {"resources": {"requests": {"memory": "1GB"}}}}, "memory"),
+        ({"storage": {"retention": "30d"}}, "retention"),
+        ({"logLevel": "LOUD"}, "logLevel"),
+    ],
+)
+def test_schema_refuses_a_bad_value_and_names_it(values, field):
+    result = template(values)
+    assert result.returncode != 0
+    assert "schema" in result.stderr
+    assert field in result.stderr
