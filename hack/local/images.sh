@@ -58,11 +58,14 @@ store_standin() { # IMAGE RECIPE [ARG...]: makes it in buildah's store, unless i
 }
 
 build_image() { # IMAGE CONTEXT BASE
-  local old
+  local old network=(inside)
   store_base "$3"
+  # The Playwright images point npm at an address that exists only in the cluster's network, so whatever is
+  # built on them is built there. Only the Python base installs from outside.
+  [[ $3 != "$BASE_IMAGE" ]] || network=()
   # The host's certificates let the build reach a package mirror that the host trusts.
-  quietly buildah build --layers --pull-never --isolation chroot --volume /etc/ssl/certs:/etc/ssl/certs:ro \
-    --build-arg "BASE_IMAGE=$3" --tag "$1" "$2"
+  quietly "${network[@]}" buildah build --layers --pull-never --isolation chroot \
+    --volume /etc/ssl/certs:/etc/ssl/certs:ro --build-arg "BASE_IMAGE=$3" --tag "$1" "$2"
   for old in $(buildah images --format '{{.Name}}:{{.Tag}}' | grep -F "${1%:*}:"); do
     [[ $old == "$1" ]] || quietly buildah rmi "$old"
   done
