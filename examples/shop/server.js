@@ -17,6 +17,7 @@ const server = http.createServer((request, response) => {
   const json = (status, value) => send(status, 'application/json', JSON.stringify(value));
 
   switch (`${request.method} ${request.url}`) {
+    case 'HEAD /': // how Playwright 1.42 checks that the server is up
     case 'GET /':
       return send(200, 'text/html; charset=utf-8', page);
     case 'GET /api/products':
