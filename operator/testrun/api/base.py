@@ -4,12 +4,13 @@ from datetime import datetime, timedelta
 from typing import Annotated, Any, ClassVar, Literal
 
 import durationpy
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, JsonValue, StringConstraints
 from pydantic.alias_generators import to_camel
 
 GROUP = "testrun.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+CANCEL_REASON = f"{GROUP}/cancel-reason"  # an annotation, shown as the message of a cancelled run
 
 Json = dict[str, Any]
 
@@ -62,7 +63,9 @@ class Metadata(Model):
     resource_version: int = 0
     creation_timestamp: datetime
     deletion_timestamp: datetime | None = None
+    generation: int = 0
     labels: dict[str, str] = Field(default_factory=dict)
+    cancel_reason: str | None = Field(default=None, validation_alias=AliasPath("annotations", CANCEL_REASON))
 
 
 class Resource(Model):
@@ -85,3 +88,8 @@ class Condition(Model):
     """Why, in a sentence."""
     last_transition_time: datetime
     """When the status last changed."""
+
+
+Conditions = Annotated[
+    list[Condition], Field(json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]})
+]

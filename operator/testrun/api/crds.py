@@ -28,6 +28,8 @@ _COLUMNS: dict[type[Resource], list[Json]] = {
     ],
     TestProject: [
         _column("Repository", ".spec.github.repository"),
+        _column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        _column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
         _column("Suspended", ".spec.suspend", "boolean"),
     ],
 }

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from testrun.api.base import Resource, rules
-from testrun.api.project import TestProjectSpec
+from testrun.api.project import WEBHOOK_ROUTE, TestProjectSpec, TestProjectStatus
 from testrun.api.spec import TestRunSpec, spec_rules
 from testrun.api.status import TestRunStatus
 
@@ -28,3 +28,14 @@ class TestProject(Resource):
 
     spec: TestProjectSpec
     """The repository, its triggers and its runs."""
+    status: TestProjectStatus = Field(default_factory=TestProjectStatus)
+    """Whether the project can work."""
+
+    @property
+    def key(self) -> str:
+        """Unambiguous, because a namespace has no dots."""
+        return f"{self.metadata.namespace}.{self.metadata.name}"
+
+    @property
+    def webhook_path(self) -> str:
+        return f"{WEBHOOK_ROUTE}/{self.key}"

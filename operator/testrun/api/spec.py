@@ -8,6 +8,7 @@ from testrun.api.base import Duration, Json, Model, ObjectName, Reference, betwe
 from testrun.api.environment import EnvFrom, EnvVar, Key
 
 Text = Annotated[str, StringConstraints(max_length=4096)]
+Url = Annotated[str, StringConstraints(max_length=2048, pattern=r"^https?://\S+$")]
 Sha = Annotated[str, StringConstraints(max_length=64, pattern=r"^[0-9a-f]{40,64}$")]
 
 _STAYS_INSIDE = rules(rule("!self.matches('(^|/)[.][.](/|$)')", "must not contain '..'"))
@@ -85,7 +86,7 @@ class RunTemplate(Model):
     command."""
     args: list[Text] | None = Field(default=None, max_length=200)
     """Arguments for `playwright test`, such as --project=chromium."""
-    base_url: str | None = Field(default=None, alias="baseURL", max_length=2048, pattern=r"^https?://\S+$")
+    base_url: Url | None = Field(default=None, alias="baseURL")
     """Replaces `use.baseURL` in the Playwright config, and is exported as BASE_URL."""
     env: list[EnvVar] | None = Field(default=None, max_length=200)
     """Variables for the install and the tests, as in a container."""
@@ -111,14 +112,29 @@ class RunTemplate(Model):
 
 
 class Trigger(Model):
-    event: Literal["push", "pull_request"]
-    """The GitHub event that started the run."""
+    event: Literal["push", "pull_request", "merge_group", "deployment_status", "manual"]
+    """What started the run, or the run that it repeats."""
     commit: Sha
     """The commit that gets the check."""
     ref: Text | None = None
     """The branch or tag, such as refs/heads/main."""
     pull_request: int | None = Field(default=None, ge=1)
     """The number of the pull request."""
+    environment: Text | None = None
+    """The deployment's environment, which gets a check of its own."""
+    url: Url | None = None
+    """The deployment's URL."""
+    fork: bool | None = None
+    """The commit comes from a fork, so the clone credential is not used for submodules."""
+    public: bool | None = None
+    """The repository is public, so the run can start while GitHub issues no tokens."""
+    debounce: Duration | None = Field(default=None, json_schema_extra=between("0s", "1h"))
+    """How long the run waits for a newer push before it starts."""
+    rerun_of: ObjectName | None = None
+    """The TestRun that this one repeats."""
+    failed_only: bool | None = None
+    """Run only what failed or did not finish in `rerunOf`, and keep its other results. If that run differs in
+    what it tests, or its results are gone, everything runs."""
 
 
 class TestRunSpec(RunTemplate):

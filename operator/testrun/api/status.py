@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from testrun.api.base import Condition, Model
+from testrun.api.base import Condition, Conditions, Model
 
 
 class Phase(StrEnum):
@@ -73,10 +73,7 @@ class TestRunStatus(Model):
     """The folder, in the operator's container, that holds the reports, traces and logs."""
     check_url: str | None = Field(default=None, alias="checkURL")
     """The run's check on GitHub."""
-    conditions: list[Condition] = Field(
-        default_factory=list,
-        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
-    )
+    conditions: Conditions = Field(default_factory=list)
     """Complete: there is a verdict. Succeeded: it is Passed. ArtifactsStored: the pods have stopped, and the logs and
     reports are stored. Reported, on a run with a trigger: GitHub shows the verdict."""
 

@@ -9,6 +9,7 @@ from testrun.api.base import GROUP, Model, Resource
 
 RUN_LABEL = f"{GROUP}/run"
 RUN_UID_LABEL = f"{GROUP}/run-uid"
+PROJECT_LABEL = f"{GROUP}/project"
 RUNNER = "runner"
 CLONE = "clone"
 
@@ -77,6 +78,11 @@ class Job(Resource):
     plural: ClassVar[str] = "jobs"
 
     conditions: list[State] = Field(default=[], validation_alias=AliasPath("status", "conditions"))
+    failed_indexes: str = Field(default="", validation_alias=AliasPath("status", "failedIndexes"))
+
+    def gave_up_on(self, shard: int) -> bool:
+        spans = (span.split("-") for span in self.failed_indexes.split(",") if span)  # such as 1,3-5
+        return any(int(span[0]) <= shard <= int(span[-1]) for span in spans)
 
     @property
     def ending(self) -> State | None:
@@ -98,7 +104,18 @@ class Secret(Resource):
     type: str = "Opaque"
     data: dict[str, str] = Field(default={}, repr=False)
 
+    @property
+    def keys(self) -> set[str]:
+        return set(self.data)
+
 
 class ConfigMap(Resource):
     api: ClassVar[str] = "v1"
     plural: ClassVar[str] = "configmaps"
+
+    data: dict[str, str] = Field(default={})
+    binary_data: dict[str, str] = Field(default={})
+
+    @property
+    def keys(self) -> set[str]:
+        return {*self.data, *self.binary_data}

@@ -1,0 +1,135 @@
+"""The log of deliveries. It is the audit trail, the retry queue, and the memory behind dedup and ordering."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+
+from testrun.adapters.database.tables import approvals, claims, deliveries
+from testrun.api.events import GitHubEvent, Pull, Push
+from testrun.core.decisions import Decision, Outcome
+from testrun.core.ordering import Claim
+
+_HISTORY = 500  # of one branch or commit; older events no longer matter
+
+_SETTLE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
+_CLAIMS = (
+    select(claims.c.run, claims.c.commit, claims.c.ref, claims.c.pull, claims.c.dedup_key)
+    .where(claims.c.commit.in_(bindparam("commits", expanding=True)), claims.c.project == bindparam("of"))
+    .order_by(claims.c.delivery)
+)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: int
+    guid: str
+    project: str  # its key; empty when the App has no project for the repository
+    received_at: datetime
+    event: GitHubEvent
+    decision: Decision = Decision.PENDING
+    reason: str = ""
+    attempts: int = 0
+    retry_at: datetime | None = None
+
+
+def _delivery(row: Row[Any]) -> Delivery:
+    return Delivery(
+        id=row.id,
+        guid=row.guid,
+        project=row.project,
+        received_at=datetime.fromtimestamp(row.received_at, UTC),
+        event=GitHubEvent.model_validate(row.event),
+        decision=Decision(row.decision),
+        reason=row.reason,
+        attempts=row.attempts,
+        retry_at=row.retry_at and datetime.fromtimestamp(row.retry_at, UTC),
+    )
+
+
+def add(db: Connection, guid: str, project: str, event: GitHubEvent, now: datetime, retry_at: datetime) -> Delivery:
+    row = {
+        "guid": guid,
+        "project": project,
+        "received_at": now.timestamp(),
+        "commit": getattr(event.subject, "commit", None),
+        "ref": getattr(event.subject, "ref", None),
+        "event": event.model_dump(mode="json"),
+        "decision": Decision.PENDING,
+        "reason": "",
+        "attempts": 0,
+        "retry_at": retry_at.timestamp(),
+    }
+    number = db.execute(insert(deliveries).returning(deliveries.c.id), row).scalar_one()
+    return Delivery(number, guid, project, now, event, retry_at=retry_at)
+
+
+def settle(db: Connection, delivery: Delivery, outcome: Outcome, retry_at: datetime | None = None) -> None:
+    values = {"decision": outcome.decision, "reason": outcome.reason, "retry_at": retry_at and retry_at.timestamp()}
+    db.execute(_SETTLE, values | {"delivery": delivery.id, "attempts": delivery.attempts + 1})
+
+
+def due(db: Connection, now: datetime) -> list[Delivery]:
+    query = select(deliveries).where(deliveries.c.retry_at <= now.timestamp()).order_by(deliveries.c.retry_at)
+    return sorted(map(_delivery, db.execute(query.limit(100))), key=lambda delivery: delivery.id)
+
+
+def newest(db: Connection, limit: int, project: str | None = None, guid: str | None = None) -> list[Delivery]:
+    filters = {"project": project, "guid": guid}
+    query = select(deliveries).filter_by(**{column: value for column, value in filters.items() if value})
+    return [_delivery(row) for row in db.execute(query.order_by(deliveries.c.id.desc()).limit(limit))]
+
+
+def replay(db: Connection, guid: str, now: datetime) -> list[Delivery]:
+    """Queues the delivery again for each of its projects, as new entries, so that the old decisions stay on record."""
+    events = {delivery.project: delivery.event for delivery in newest(db, _HISTORY, guid=guid)}
+    return [add(db, guid, project, event, now, now) for project, event in events.items()]
+
+
+def unknown(db: Connection, guids: Sequence[str]) -> list[str]:
+    known = select(deliveries.c.id).where(deliveries.c.guid == bindparam("guid"))
+    return [guid for guid in guids if db.scalar(known, {"guid": guid}) is None]
+
+
+def _history(db: Connection, **equal: str) -> list[Delivery]:
+    query = select(deliveries).filter_by(**equal).order_by(deliveries.c.id.desc()).limit(_HISTORY)
+    return [_delivery(row) for row in db.execute(query)]
+
+
+def pulls(db: Connection, /, project: str, **ref_or_commit: str) -> list[Pull]:
+    subjects = (delivery.event.subject for delivery in _history(db, project=project, **ref_or_commit))
+    return [subject for subject in subjects if isinstance(subject, Pull)]
+
+
+def pushes(db: Connection, /, project: str, since: datetime, **ref_or_commit: str) -> list[Push]:
+    recent = (each for each in _history(db, project=project, **ref_or_commit) if each.received_at >= since)
+    return [each.event.subject for each in recent if isinstance(each.event.subject, Push)]
+
+
+def claim(db: Connection, delivery: Delivery, made: Claim) -> None:
+    db.execute(delete(claims).where(claims.c.delivery == delivery.id, claims.c.run == made.run))
+    db.execute(insert(claims), asdict(made) | {"delivery": delivery.id, "project": delivery.project})
+
+
+def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:
+    """Oldest first."""
+    return [Claim(*row) for row in db.execute(_CLAIMS, {"of": project, "commits": list(commits)})]
+
+
+def approve(db: Connection, delivery: Delivery, commit: str, now: datetime) -> None:
+    """Deployments of the commit that were waiting for this are decided again."""
+    db.execute(delete(approvals).where(approvals.c.delivery == delivery.id))
+    db.execute(insert(approvals).values(delivery=delivery.id, project=delivery.project, commit=commit))
+    for waiting in _history(db, project=delivery.project, commit=commit, decision=Decision.AWAITING_APPROVAL):
+        if waiting.event.name == "deployment_status":
+            db.execute(_SETTLE, {"delivery": waiting.id, "retry_at": now.timestamp()})
+
+
+def is_approved(db: Connection, project: str, commit: str) -> bool:
+    return db.scalar(select(approvals.c.delivery).filter_by(project=project, commit=commit)) is not None
+
+
+def remove_before(db: Connection, moment: datetime) -> None:
+    db.execute(delete(deliveries).where(deliveries.c.received_at < moment.timestamp(), deliveries.c.retry_at.is_(None)))

@@ -1,0 +1,87 @@
+"""The record of each run, which outlives its TestRun."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
+
+from testrun.adapters.database.tables import runs
+from testrun.api.resources import TestProject, TestRun
+from testrun.core import names
+
+_THIS_RUN = runs.c.uid == bindparam("run")
+_UPDATE = update(runs).where(_THIS_RUN)
+_RECORD = select(runs.c.artifacts, runs.c.resource).where(_THIS_RUN, ~runs.c.stored)
+
+
+def save(db: Connection, run: TestRun) -> None:
+    meta, resource = run.metadata, run.to_json()
+    if not db.execute(_UPDATE, {"run": meta.uid, "resource": resource}).rowcount:
+        row = {
+            "uid": meta.uid,
+            "namespace": meta.namespace,
+            "name": meta.name,
+            "created_at": datetime.now(UTC).timestamp(),
+            "commit": run.spec.trigger and run.spec.trigger.commit,
+            "artifacts": names.artifacts(run),
+            "resource": resource,
+        }
+        db.execute(insert(runs), row)
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    artifacts: str
+    shards: int
+    finished: bool
+
+
+def find_open(db: Connection, uid: str) -> OpenRun | None:
+    """A run is open to its runners until it is stored."""
+    row = db.execute(_RECORD, {"run": uid}).first()
+    return row and OpenRun(row.artifacts, row.resource["spec"]["shards"], "completionTime" in row.resource["status"])
+
+
+def mark_merged(db: Connection, uid: str) -> None:
+    db.execute(_UPDATE, {"run": uid, "merged": True})
+
+
+def mark_stored(db: Connection, uid: str) -> None:
+    db.execute(_UPDATE, {"run": uid, "stored": True})
+
+
+def archive(db: Connection, uid: str, now: datetime) -> None:
+    db.execute(_UPDATE, {"run": uid, "archived_at": now.timestamp()})
+
+
+def unarchived(db: Connection) -> list[str]:
+    return list(db.scalars(select(runs.c.uid).where(runs.c.archived_at.is_(None))))
+
+
+def load(db: Connection, uid: str) -> TestRun | None:
+    resource = db.scalar(select(runs.c.resource).where(_THIS_RUN), {"run": uid})
+    return None if resource is None else TestRun.model_validate(resource)
+
+
+def _newest_first(db: Connection, namespace: str, condition: ColumnElement[bool]) -> list[TestRun]:
+    query = select(runs.c.resource).where(runs.c.namespace == namespace, condition).order_by(runs.c.created_at.desc())
+    return [TestRun.model_validate(resource) for resource in db.scalars(query.limit(200))]
+
+
+def named(db: Connection, namespace: str, name: str) -> TestRun | None:
+    return next(iter(_newest_first(db, namespace, runs.c.name == name)), None)
+
+
+def of_commit(db: Connection, project: TestProject, commit: str) -> list[TestRun]:
+    found = _newest_first(db, project.metadata.namespace, runs.c.commit == commit)
+    return [run for run in found if run.spec.project == project.metadata.name]
+
+
+def archived_before(db: Connection, moment: datetime) -> dict[str, str]:
+    """Each run's folder of artifacts, by uid."""
+    rows = db.execute(select(runs.c.uid, runs.c.artifacts).where(runs.c.archived_at < moment.timestamp()))
+    return {row.uid: row.artifacts for row in rows}
+
+
+def remove(db: Connection, uid: str) -> None:
+    db.execute(delete(runs).where(_THIS_RUN), {"run": uid})

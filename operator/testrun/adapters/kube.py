@@ -1,0 +1,157 @@
+"""The Kubernetes API. Bodies go as JSON and come back as our own small models, not the client's large ones."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import aiohttp
+from kubernetes.aio import client, config
+
+from testrun.api.base import Json, Resource
+
+R = TypeVar("R", bound=Resource)
+
+_TIMEOUT = aiohttp.ClientTimeout(total=20)
+# A log may be quiet for long; after this much silence the caller asks again, in case the connection died.
+_LOG_TIMEOUT = aiohttp.ClientTimeout(sock_connect=20, sock_read=300)
+
+
+class KubeError(Exception):
+    """`status` is 0 when the API server gave no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def _path(kind: type[Resource], namespace: str | None, *rest: str) -> str:
+    root = f"/apis/{kind.api}" if "/" in kind.api else f"/api/{kind.api}"
+    parts = [*(["namespaces", namespace] if namespace else []), kind.plural, *rest]
+    return "/".join([root, *(quote(part, safe="") for part in parts)])  # names come from users
+
+
+class Kube:
+    def __init__(self, api: client.ApiClient) -> None:
+        self._api = api
+
+    @classmethod
+    @asynccontextmanager
+    async def in_cluster(cls) -> AsyncIterator[Self]:
+        configuration = client.Configuration()
+        config.load_incluster_config(client_configuration=configuration)
+        configuration.connection_pool_maxsize = 0  # each followed log holds a connection
+        async with client.ApiClient(configuration) as api:
+            yield cls(api)
+
+    @classmethod
+    @asynccontextmanager
+    async def as_kubectl(cls, context: str | None) -> AsyncIterator[tuple[Self, str]]:
+        """With the context's namespace."""
+        try:
+            contexts, current = config.list_kube_config_contexts()
+            api = await config.new_client_from_config(context=context)
+        except config.ConfigException as error:
+            raise KubeError(0, f"the kubeconfig cannot be used: {error}") from None
+        chosen = next((each for each in contexts if each["name"] == context), current)
+        async with api:
+            yield cls(api), chosen["context"].get("namespace") or "default"
+
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, query: Json, body: object, timeout: aiohttp.ClientTimeout
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        patch_type = "json-patch" if isinstance(body, list) else "merge-patch"
+        content_type = f"application/{patch_type}+json" if method == "PATCH" else "application/json"
+        _, url, headers, _, _ = await self._api.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Content-Type": content_type},
+            auth_settings=["BearerToken"],
+        )
+        try:
+            answer = await self._api.call_api(method, url, headers, body, _request_timeout=timeout)
+            async with answer.response as response:
+                if response.status >= 400:
+                    is_json = response.content_type == "application/json"
+                    message = (await response.json()).get("message", "") if is_json else await response.text()
+                    raise KubeError(response.status, message)
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise KubeError(0, f"the Kubernetes API did not answer: {error!r}") from error
+
+    async def _call(self, method: str, path: str, body: object = None, **query: object) -> Any:
+        async with self._open(method, path, query, body, _TIMEOUT) as response:
+            return await response.json()
+
+    async def get_json(self, kind: type[Resource], namespace: str, name: str) -> Json | None:
+        try:
+            found: Json = await self._call("GET", _path(kind, namespace, name))
+        except KubeError as error:
+            if error.status == 404:
+                return None
+            raise
+        return found
+
+    async def get(self, kind: type[R], namespace: str, name: str) -> R | None:
+        found = await self.get_json(kind, namespace, name)
+        return None if found is None else kind.model_validate(found)
+
+    async def list_json(self, kind: type[Resource], namespace: str | None, labels: str = "") -> AsyncIterator[Json]:
+        query: Json = {"labelSelector": labels, "limit": 500}
+        while True:
+            page = await self._call("GET", _path(kind, namespace), **query)
+            for item in page["items"]:
+                yield item
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return
+
+    async def find(self, kind: type[R], namespace: str | None, labels: str = "") -> list[R]:
+        return [kind.model_validate(item) async for item in self.list_json(kind, namespace, labels)]
+
+    async def create(self, kind: type[R], body: Json, *, dry_run: bool = False) -> R | None:
+        """None if an object of that name exists already."""
+        path, query = _path(kind, body["metadata"]["namespace"]), {"dryRun": "All"} if dry_run else {}
+        try:
+            return kind.model_validate(await self._call("POST", path, body, **query))
+        except KubeError as error:
+            if error.status == 409:
+                return None
+            raise
+
+    async def patch(self, resource: Resource, patch: Json) -> None:
+        """Does nothing if the object is gone."""
+        try:
+            await self._call("PATCH", _path(type(resource), resource.metadata.namespace, resource.metadata.name), patch)
+        except KubeError as error:
+            if error.status != 404:
+                raise
+
+    async def set_status(self, resource: Resource, status: Json) -> Json:
+        """Fails with 422 if the name has passed to another object."""
+        meta = resource.metadata
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": meta.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        patched: Json = await self._call("PATCH", _path(type(resource), meta.namespace, meta.name, "status"), patch)
+        return patched
+
+    async def delete(self, kind: type[Resource], namespace: str, name: str, uid: str | None = None) -> None:
+        # By default, deleting a Job would orphan its pods.
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        try:
+            await self._call("DELETE", _path(kind, namespace, name), options)
+        except KubeError as error:
+            if error.status not in (404, 409):
+                raise
+
+    async def log(self, pod: Resource, container: str, *, since: str | None, follow: bool) -> AsyncIterator[bytes]:
+        """Raw bytes, each line led by its time."""
+        path = _path(type(pod), pod.metadata.namespace, pod.metadata.name, "log")
+        query = {"container": container, "timestamps": True, "follow": follow} | ({"sinceTime": since} if since else {})
+        async with self._open("GET", path, query, None, _LOG_TIMEOUT) as response:
+            async for chunk in response.content.iter_any():
+                yield chunk

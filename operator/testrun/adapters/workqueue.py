@@ -1,0 +1,57 @@
+"""Runs a step for each key that needs it: never twice at once, again if asked meanwhile, and again if it fails."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+log = logging.getLogger(__name__)
+
+
+def backoff(failures: int) -> float:
+    return min(30.0, 0.25 * (1 << min(failures, 8)))
+
+
+class WorkQueue:
+    """The step returns the seconds after which it wants to run again, if it does."""
+
+    def __init__(self, step: Callable[[str], Awaitable[float | None]], at_once: int) -> None:
+        self._step = step
+        self._slots = asyncio.Semaphore(at_once)
+        self._asked: set[str] = set()
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._failures: dict[str, int] = {}
+
+    def add(self, key: str) -> None:
+        self._asked.add(key)
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._work(key))
+
+    async def _work(self, key: str) -> None:
+        delay = None
+        while key in self._asked:
+            async with self._slots:
+                self._asked.discard(key)
+                delay = await self._attempt(key)
+        del self._tasks[key]
+        if delay is not None:
+            self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+
+    async def _attempt(self, key: str) -> float | None:
+        try:
+            delay = await self._step(key)
+        except Exception as error:
+            failures = self._failures[key] = self._failures.get(key, 0) + 1
+            log.warning("Will retry %s: %r", key, error, exc_info=failures == 1)
+            return backoff(failures)
+        self._failures.pop(key, None)
+        return delay
+
+    async def aclose(self) -> None:
+        for timer in self._timers.values():
+            timer.cancel()
+        for pending in self._tasks.values():
+            pending.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)

@@ -1,0 +1,44 @@
+"""The installation's settings. The chart sets them as TESTRUN_* variables."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from testrun.api.base import Json, duration
+
+Span = Annotated[timedelta, BeforeValidator(duration)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TESTRUN_", frozen=True)
+
+    url: str  # where runners reach the operator
+    run_image: str
+    run_resources: Json = Field(default={})
+    namespaces: list[str] = Field(default=[])  # empty for the whole cluster
+    data_dir: Path
+    contact_timeout: Span
+    silence_timeout: Span
+    retention: Span
+    bad_signatures_per_minute: int = 30
+    trusted_proxies: int = 0  # in front of the webhook, each adding to X-Forwarded-For
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @property
+    def artifacts_dir(self) -> Path:
+        return self.data_dir / "artifacts"
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir / "testrun.db"
+
+    @property
+    def scopes(self) -> list[str | None]:
+        """The namespaces to list, where None is all of them."""
+        return [*self.namespaces] or [None]
+
+    def covers(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces

@@ -1,0 +1,21 @@
+"""What the parts of the controller share."""
+
+from dataclasses import dataclass
+
+from testrun.adapters.artifacts import Artifacts
+from testrun.adapters.database.engine import Database
+from testrun.adapters.github.client import GitHub
+from testrun.adapters.kube import Kube
+from testrun.api.settings import Settings
+from testrun.controller.cache import Cache
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    kube: Kube
+    github: GitHub
+    database: Database
+    store: Artifacts
+    cache: Cache
+    token_key: bytes

@@ -1,0 +1,71 @@
+"""Starts the operator."""
+
+from contextlib import AsyncExitStack, aclosing, closing
+from functools import partial
+
+from testrun.adapters.artifacts import Artifacts
+from testrun.adapters.database import keys, runs
+from testrun.adapters.database.engine import Database
+from testrun.adapters.github.client import GitHub
+from testrun.adapters.kube import Kube
+from testrun.adapters.workqueue import WorkQueue
+from testrun.api.resources import TestProject, TestRun
+from testrun.api.settings import Settings
+from testrun.controller import storing, watches
+from testrun.controller.cache import Cache, Tracked
+from testrun.controller.context import Context
+from testrun.controller.projects import check_project
+from testrun.controller.reconciler import Reconciler
+from testrun.server.runners import RunnerEndpoint
+from testrun.server.serving import serving
+
+PORT = 8080
+_SWEEP_SECONDS = 600.0
+
+
+async def _load(context: Context, projects: WorkQueue) -> None:
+    """A queue is only right when all of its runs are known, so this comes before the first decision."""
+    cache = context.cache
+    for namespace in context.settings.scopes:
+        for project in await context.kube.find(TestProject, namespace):
+            cache.projects.put(project.metadata.namespace, project)
+            projects.add(project.key)
+        async for body in context.kube.list_json(TestRun, namespace):
+            cache.see_run(body)
+
+    # These were deleted while the operator was away, or before their check had concluded.
+    for uid in set(await context.database.read(runs.unarchived)) - cache.runs.keys():
+        run = await context.database.read(runs.load, uid)
+        if run and context.settings.covers(run.metadata.namespace):
+            cache.runs[uid] = Tracked(run, deleted=True)
+
+
+async def run(settings: Settings) -> None:
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(closing(Database(settings.database_file)))
+        context = Context(
+            settings=settings,
+            kube=await stack.enter_async_context(Kube.in_cluster()),
+            github=await stack.enter_async_context(GitHub.connect()),
+            database=database,
+            store=Artifacts(settings.artifacts_dir),
+            cache=Cache(),
+            token_key=await database.write(keys.token_key),
+        )
+        projects = WorkQueue(partial(check_project, context), at_once=32)
+        await _load(context, projects)
+
+        async def sweep(_: str) -> float:
+            await storing.remove_expired(context)
+            return _SWEEP_SECONDS
+
+        reconciler, sweeper = Reconciler(context), WorkQueue(sweep, at_once=1)
+        for queue in (sweeper, projects, reconciler.reporter.queue, reconciler.queue):
+            await stack.enter_async_context(aclosing(queue))
+        endpoint = RunnerEndpoint(database, context.store, context.token_key, on_news=reconciler.queue.add)
+        await stack.enter_async_context(serving(endpoint.application(), PORT))
+
+        sweeper.add("expired runs")
+        for uid in context.cache.runs:
+            reconciler.queue.add(uid)
+        await watches.watch(settings.namespaces, context.cache, reconciler, projects)

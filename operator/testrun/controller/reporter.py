@@ -1,0 +1,119 @@
+"""Keeps each run's check current, apart from running it: GitHub can delay a check, but never a verdict."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from testrun.adapters.database import results
+from testrun.adapters.github import checks
+from testrun.adapters.github.access import repository_of
+from testrun.adapters.github.client import GitHubError, Repository
+from testrun.adapters.workqueue import WorkQueue, backoff
+from testrun.api.resources import TestProject, TestRun
+from testrun.controller.context import Context
+from testrun.core import check, preflight
+from testrun.core.check import Check
+from testrun.core.credentials import Token
+from testrun.core.observation import Obstacle, Reporting
+
+_PROGRESS_INTERVAL = 10.0
+
+
+@dataclass
+class _Entry:
+    run: TestRun
+    posted: checks.Posted | None  # None: GitHub has to be asked
+    access: tuple[TestProject, Repository] | None = None
+    sent: Check | None = None
+    sent_at: float = 0
+    failures: int = 0
+    not_before: float = 0
+    state: Reporting = field(default_factory=Reporting)
+
+
+class Reporter:
+    def __init__(self, context: Context, on_change: Callable[[str], None]) -> None:
+        self._context, self._on_change = context, on_change
+        self._entries: dict[str, _Entry] = {}
+        # Each installation takes turns of its own, and a limit here would let one of them hold up the others.
+        self.queue = WorkQueue(self._step, at_once=100_000)
+
+    def publish(self, run: TestRun, *, new: bool) -> None:
+        """`new` promises that the run has no check yet."""
+        entry = self._entries.get(run.metadata.uid)
+        if entry is None or entry.run is not run:
+            self._entries.setdefault(run.metadata.uid, _Entry(run, checks.Posted() if new else None)).run = run
+            self.queue.add(run.metadata.uid)
+
+    def state(self, uid: str) -> Reporting:
+        return self._entries[uid].state if uid in self._entries else Reporting()
+
+    def forget(self, uid: str) -> None:
+        self._entries.pop(uid, None)
+
+    async def _step(self, uid: str) -> float | None:
+        entry = self._entries.get(uid)
+        if entry is None or entry.state.concluded:
+            return None
+        if (wait := entry.not_before - time.monotonic()) > 0:
+            return wait
+        before = entry.state
+        try:
+            delay = await self._report(entry)
+            entry.failures = 0
+        except GitHubError as error:
+            entry.failures += 1
+            entry.state = replace(entry.state, obstacle=Obstacle(error.reason, str(error)))
+            delay = max(error.retry_after, backoff(entry.failures))
+            entry.not_before = time.monotonic() + delay
+        if entry.state != before:
+            self._on_change(uid)
+        return delay
+
+    async def _report(self, entry: _Entry) -> float | None:
+        project, repository = await self._access(entry)
+        wanted = await self._wanted(entry, project)
+        if entry.posted is None:
+            entry.posted, entry.sent = await checks.look_up(repository, wanted), None
+        if wanted == entry.sent and not entry.posted.missing(wanted):
+            return None
+        if entry.sent and check.is_mere_progress(entry.sent, wanted):
+            if isinstance(repository.identity, Token):
+                return None  # each commit status is a new record, and a commit takes only so many
+            wait = entry.sent_at + _PROGRESS_INTERVAL - time.monotonic()
+            if wait > 0 or not repository.allowance.progress.has_capacity():
+                return wait if wait > 0 else _PROGRESS_INTERVAL
+            await repository.allowance.progress.acquire()
+
+        run = entry.run
+        async with repository.turn_to_write():
+            if entry.run is not run:  # it moved on while this waited
+                wanted = await self._wanted(entry, project)
+            known, entry.posted = entry.posted, None  # if the answer is lost, the write may still have happened
+            entry.posted = await checks.post(repository, wanted, known)
+        entry.sent, entry.sent_at = wanted, time.monotonic()
+        whole = not entry.posted.missing(wanted)
+        entry.state = Reporting(concluded=whole and wanted.status == "completed", url=entry.posted.url)
+        return None if whole else 0
+
+    async def _wanted(self, entry: _Entry, project: TestProject) -> Check:
+        run, summary = entry.run, entry.run.status.summary
+        tests = []
+        if summary and (summary.failed or summary.flaky):
+            read = self._context.database.read
+            tests = await read(results.with_outcomes, run.metadata.uid, ("failed", "flaky"), check.MAX_TESTS)
+        return check.for_run(project, run, tests)
+
+    async def _access(self, entry: _Entry) -> tuple[TestProject, Repository]:
+        """Deleting a namespace takes the project along with the run, whose check must still conclude."""
+        context, run = self._context, entry.run
+        try:
+            project = context.cache.project(run.metadata.namespace, run.spec.project)
+            if project is None:
+                missing = preflight.missing_project(run)
+                raise GitHubError(missing.reason, missing.message)
+            entry.access = project, await repository_of(context.kube, context.github, project)
+        except GitHubError:
+            if entry.access is None:
+                raise
+        return entry.access

@@ -1,0 +1,47 @@
+"""Writing a finished run's reports, and removing old ones."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from testrun.adapters.database import results, runs
+from testrun.api.resources import TestRun
+from testrun.controller.context import Context
+from testrun.core import names, reports
+from testrun.core.progress import TestRecord
+from testrun.runner import protocol
+
+_Render = Callable[[TestRun, Iterable[TestRecord]], Iterator[str]]
+
+
+def _write(db: Connection, run: TestRun, render: _Render, file: Path) -> None:
+    with file.open("w", encoding="utf-8") as report:
+        report.writelines(render(run, results.each_test(db, run.metadata.uid)))
+
+
+async def store_reports(context: Context, run: TestRun, *, merged: bool) -> None:
+    folder = names.artifacts(run)
+    wanted: dict[str, _Render] = {
+        reports.JSON: reports.results,
+        reports.JUNIT: reports.junit,
+        reports.TEXT: reports.text,
+    }
+    if merged:
+        await context.store.remove(f"{folder}/{protocol.BLOBS}")  # the HTML report holds all that they did
+    else:
+        wanted[protocol.HTML_INDEX] = reports.html
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "report")
+        for path, render in wanted.items():
+            await context.database.read(_write, run, render, file)
+            await context.store.put(f"{folder}/{path}", file)
+
+
+async def remove_expired(context: Context) -> None:
+    expired = await context.database.read(runs.archived_before, datetime.now(UTC) - context.settings.retention)
+    for uid, folder in expired.items():
+        await context.store.remove(folder)
+        await context.database.write(runs.remove, uid)

@@ -1,0 +1,71 @@
+"""kopf's watches. Their handlers only feed the cache and ask for a reconcile, because kopf never retries them."""
+
+from collections.abc import Callable
+from typing import cast
+
+import kopf
+
+from testrun.adapters.workqueue import WorkQueue
+from testrun.api.base import Json, Resource
+from testrun.api.resources import TestProject, TestRun
+from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod
+from testrun.controller.cache import Cache, Grouped, R, owner_key
+from testrun.controller.reconciler import Reconciler
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True  # it would need rights across the cluster
+    settings.posting.enabled = False
+    settings.queueing.idle_timeout = 0.1
+    settings.watching.chunk_size = 500
+    settings.watching.connect_timeout = 10
+    for owned in (Job, Pod):
+        settings.watching.label_selectors[owned.api, owned.plural] = RUN_UID_LABEL
+    # A Job whose pods are refused says so only in an Event.
+    settings.watching.field_selectors[Event.api, Event.plural] = "reason=FailedCreate,involvedObject.kind=Job"
+    return settings
+
+
+async def watch(namespaces: list[str], cache: Cache, reconciler: Reconciler, projects: WorkQueue) -> None:
+    """Returns on SIGTERM, and raises if a watch cannot go on."""
+    registry = kopf.OperatorRegistry()
+    kopf.on.login(registry=registry)(kopf.login_with_service_account)
+
+    def on(kind: type[Resource], see: Callable[[Json, bool], None]) -> None:
+        async def handler(event: kopf.RawEvent, **_: object) -> None:
+            see(cast(Json, event["object"]), event["type"] == "DELETED")
+
+        kopf.on.event(kind.api, kind.plural, id=kind.plural, registry=registry)(handler)
+
+    def see_run(body: Json, gone: bool) -> None:
+        if tracked := cache.see_run(body, gone=gone):
+            reconciler.changed(tracked.run)
+
+    def see_project(body: Json, gone: bool) -> None:
+        project = TestProject.model_validate(body)
+        meta, known = project.metadata, cache.project(project.metadata.namespace, project.metadata.name)
+        cache.projects.see(meta.namespace, project, gone=gone)
+        if known is None or (known.metadata.uid, known.metadata.generation) != (meta.uid, meta.generation):
+            projects.add(project.key)
+
+    def see_owned(kind: type[R], known: Grouped[R]) -> Callable[[Json, bool], None]:
+        def see(body: Json, gone: bool) -> None:
+            item = kind.model_validate(body)
+            known.see(owner_key(item), item, gone=gone)
+            reconciler.queue.add(owner_key(item)[1])
+
+        return see
+
+    def see_refusal(body: Json, gone: bool) -> None:
+        event = Event.model_validate(body)
+        cache.refusals.see(event.subject, event, gone=gone)
+
+    on(TestRun, see_run)
+    on(TestProject, see_project)
+    on(Job, see_owned(Job, cache.jobs))
+    on(Pod, see_owned(Pod, cache.pods))
+    on(Event, see_refusal)
+    await kopf.operator(
+        registry=registry, settings=_settings(), standalone=True, clusterwide=not namespaces, namespaces=namespaces
+    )

@@ -1,0 +1,204 @@
+"""What a run's check on GitHub should say."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+import durationpy
+
+from testrun.api.events import Verb
+from testrun.api.resources import TestProject, TestRun
+from testrun.api.status import Phase, Summary
+from testrun.core.markdown import block, code
+from testrun.core.progress import TestRecord
+from testrun.core.text import clip, count, one_line
+
+MAX_TESTS = 500  # of each outcome, named or annotated
+
+Conclusion = Literal["success", "failure", "cancelled", "timed_out", "skipped", "action_required"]
+
+# A run never ends `neutral` or `skipped`: GitHub counts those as passing.
+_CONCLUSIONS: dict[Phase | None, Conclusion] = {
+    Phase.PASSED: "success",
+    Phase.FAILED: "failure",
+    Phase.ERROR: "failure",
+    Phase.TIMED_OUT: "timed_out",
+    Phase.CANCELLED: "cancelled",
+}
+
+
+@dataclass(frozen=True)
+class Annotation:
+    path: str
+    line: int
+    title: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Button:
+    verb: Verb
+    label: str
+    description: str
+
+
+_CANCEL = Button("cancel", "Cancel", "Stop this run")
+_RERUN_FAILED = Button("rerun-failed", "Re-run failed", "Run the failed and unfinished tests")
+_RERUN = Button("rerun", "Re-run all", "Run all tests again")
+_APPROVE = Button("approve", "Approve and run", "Run the tests for this one commit")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    commit: str
+    key: str  # finds the check again, and leads from its buttons back to the run
+    status: Literal["queued", "in_progress", "completed"]
+    title: str  # holds no text of users
+    summary: str
+    conclusion: Conclusion | None = None
+    tests_failed: bool = False  # a commit status tells that apart from an error
+    annotations: Sequence[Annotation] = ()
+    buttons: Sequence[Button] = ()
+
+
+def name_of(project: TestProject, environment: str | None = None) -> str:
+    """Deployments have checks of their own, so that one's pass cannot hide another run's failure."""
+    name = project.spec.github.check_name or f"testrun / {project.metadata.name}"
+    return f"{name} ({one_line(environment, 100)})" if environment else name
+
+
+def skipped(project: TestProject, commit: str, why: str) -> Check:
+    summary = f"No tests ran: {code(why, 2000)}"
+    return Check(name_of(project), commit, f"skipped:{project.key}", "completed", "Nothing to test", summary, "skipped")
+
+
+def _approval_prefix(project: TestProject) -> str:
+    return f"approval:{project.key}:"
+
+
+def awaiting_approval(project: TestProject, commit: str, pull: int, environment: str | None) -> Check:
+    return Check(
+        name=name_of(project, environment),
+        commit=commit,
+        key=f"{_approval_prefix(project)}{pull}",
+        status="completed",
+        conclusion="action_required",
+        title="Waiting for approval: comment /ok-to-test",
+        summary="This commit comes from a fork, and its tests would run in the project's cluster. Someone with write "
+        "permission can read it, then comment `/ok-to-test` or press **Approve and run**. That covers one commit.",
+        buttons=[_APPROVE],
+    )
+
+
+def pull_awaiting_approval(project: TestProject, key: str) -> int | None:
+    number = key.removeprefix(_approval_prefix(project))
+    return int(number) if number != key and number.isdecimal() else None
+
+
+def for_run(project: TestProject, run: TestRun, tests: Sequence[TestRecord]) -> Check:
+    """`tests` are those that failed or were flaky."""
+    assert run.spec.trigger
+    status = run.status
+    failed = [test for test in tests if test.outcome == "failed"]
+    return Check(
+        name=name_of(project, run.spec.trigger.environment),
+        commit=run.spec.trigger.commit,
+        key=run.metadata.uid,
+        status="completed" if status.finished else "in_progress" if status.phase == Phase.RUNNING else "queued",
+        conclusion=_CONCLUSIONS.get(status.phase),
+        tests_failed=status.phase == Phase.FAILED,
+        title=_title(run),
+        summary=_summary(run, failed, [test for test in tests if test.outcome == "flaky"]),
+        annotations=[_annotation(test) for test in failed],
+        buttons=_buttons(run),
+    )
+
+
+def _buttons(run: TestRun) -> list[Button]:
+    if not run.status.finished:
+        return [_CANCEL]
+    summary = run.status.summary or Summary()
+    return [_RERUN_FAILED, _RERUN] if summary.failed or summary.not_run else [_RERUN]
+
+
+def _counts(summary: Summary, *, finished: bool) -> str:
+    counts = {"failed": summary.failed, "flaky": summary.flaky, "passed": summary.passed, "skipped": summary.skipped}
+    counts["not run" if finished else "to go"] = summary.not_run
+    return ", ".join(f"{number} {label}" for label, number in counts.items() if number)
+
+
+def _title(run: TestRun) -> str:
+    status = run.status
+    counts = _counts(status.summary or Summary(), finished=status.finished)
+    match status.phase:
+        case Phase.PASSED | Phase.FAILED:
+            return counts
+        case Phase.ERROR:
+            return f"Could not run the tests: {status.reason}"
+        case Phase.TIMED_OUT:
+            lead = "Timed out"
+        case Phase.CANCELLED | Phase.RUNNING:
+            lead = status.phase.value
+        case _:
+            lead = "Waiting to start"
+    return f"{lead}: {counts}" if counts else lead
+
+
+def _summary(run: TestRun, failed: Sequence[TestRecord], flaky: Sequence[TestRecord]) -> str:
+    status, summary = run.status, run.status.summary or Summary()
+    parts = []
+    if status.message and status.reason not in ("TestsPassed", "TestsFailed", "Testing"):
+        parts.append(block(status.message, 2000))
+    # The sections' room adds up to less than the 65,535 bytes that GitHub takes.
+    # With many failures, naming them all matters more than showing each error whole.
+    error_bytes = max(200, min(4000, 40_000 // max(1, len(failed))))
+    parts += _section("Failed", summary.failed, (_failure(test, error_bytes) for test in failed), 50_000)
+    parts += _section("Flaky", summary.flaky, (f"- {code(test.name)}" for test in flaky), 8_000)
+
+    if summary.total:
+        parts.append(f"**{count(summary.total, 'test')}**: {_counts(summary, finished=status.finished)}.")
+    footer = f"TestRun {code(f'{run.metadata.namespace}/{run.metadata.name}')}"
+    if status.start_time and status.completion_time:
+        seconds = max(1, round((status.completion_time - status.start_time).total_seconds()))
+        footer += f" took {durationpy.to_str(timedelta(seconds=seconds))} in {count(run.spec.shards, 'pod')}"
+    trigger = run.spec.trigger
+    if trigger and trigger.rerun_of:
+        footer += f". It repeats {'the failures of ' if trigger.failed_only else ''}{code(trigger.rerun_of)}"
+    return "\n\n".join([*parts, f"{footer}."])
+
+
+def _section(heading: str, total: int, entries: Iterable[str], room: int) -> Iterator[str]:
+    """Whole entries only: one that was cut could leave a code fence open."""
+    if total:
+        yield f"### {heading}"
+    for entry in entries:
+        room -= len(entry.encode()) + 2
+        if room < 0:
+            break
+        total -= 1
+        yield entry
+    if total > 0:
+        yield f"{total} more are in the run's reports."
+
+
+def _failure(test: TestRecord, error_bytes: int) -> str:
+    return f"#### {code(test.name)}" + (f"\n\n{block(test.failure.message, error_bytes)}" if test.failure else "")
+
+
+def _annotation(test: TestRecord) -> Annotation:
+    failure = test.failure
+    path, line = (failure.file, failure.line) if failure and failure.file else (test.file, test.line)
+    return Annotation(
+        path=path,
+        line=max(1, line),
+        title=one_line(f"[{test.project}] {test.title}" if test.project else test.title, 255),
+        message=clip(failure.message.strip() if failure else "", 8000) or "The test failed.",
+    )
+
+
+def is_mere_progress(sent: Check, wanted: Check) -> bool:
+    """Such an update can wait. A new stage, the first failure and the conclusion cannot."""
+    same_stage = wanted.status == sent.status != "completed"
+    return same_stage and bool(wanted.annotations) == bool(sent.annotations)

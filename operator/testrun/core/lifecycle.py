@@ -1,0 +1,131 @@
+"""One function from what is observed to the next status and the next action."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from testrun.api.base import duration
+from testrun.api.resources import TestRun
+from testrun.api.status import FailedTest, Phase, TestRunStatus
+from testrun.core import conditions, diagnosis, names, queue, verdict, wrapup
+from testrun.core.observation import Observation, Standing
+from testrun.core.text import clip, count, one_line
+from testrun.core.wrapup import Action
+
+# After a restart, runners get this long to deliver what they finished meanwhile, before any deadline counts.
+CATCH_UP = timedelta(seconds=15)
+_TICK = timedelta(seconds=2)
+_FAILURES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Decision:
+    status: TestRunStatus
+    action: Action | None
+    wake_after: timedelta | None  # when time alone could change the decision
+
+
+def settled(run: TestRun) -> bool:
+    """Nothing is left to do for the run but to remove it."""
+    return run.status.decided("ArtifactsStored") and not conditions.awaits_report(run)
+
+
+def decide(seen: Observation) -> Decision:
+    before = seen.run.status
+    status = _with_results(seen, before if before.finished else _with_standing(seen, _standing(seen)))
+    status = status.model_copy(update={"conditions": conditions.of(seen, status)})
+
+    if status.phase == Phase.QUEUED:
+        quiet_in = queue.debounced_until(seen.run) - seen.now
+        return Decision(status, None, quiet_in if quiet_in > timedelta(0) else None)
+    if not status.finished:
+        launch = status.job is None and seen.launch_obstacle is None
+        until_deadline = seen.deadline - seen.now
+        wake_after = until_deadline if timedelta(0) < until_deadline < _TICK else _TICK
+        return Decision(status, Action.LAUNCH if launch else None, wake_after)
+    if not status.decided("ArtifactsStored"):
+        if not before.finished:
+            return Decision(status, None, timedelta(0))  # the verdict is recorded before anything is cleaned up
+        return Decision(status, wrapup.next_action(seen), _TICK)
+    if seen.deleted or not settled(seen.run.model_copy(update={"status": status})):
+        return Decision(status, None, timedelta(hours=1))  # to give up on the check in the end
+    remaining = (status.completion_time or seen.now) + duration(seen.run.spec.ttl) - seen.now
+    return Decision(status, None, remaining) if remaining > timedelta(0) else Decision(status, Action.REMOVE, None)
+
+
+def _standing(seen: Observation) -> Standing:
+    run = seen.run
+    if seen.deleted:
+        return Standing(Phase.CANCELLED, "Deleted", "The TestRun was deleted before it ended.")
+    if run.spec.cancel:
+        return Standing(Phase.CANCELLED, "Cancelled", run.metadata.cancel_reason or "Cancelled through spec.cancel.")
+    if seen.invalid:
+        return Standing(Phase.ERROR, "InvalidSpec", seen.invalid)
+    if standing := queue.superseded(run, seen.group) or queue.waiting(run, seen.group, seen.now):
+        return standing
+
+    standing = _before_launch(seen) if run.status.job is None and seen.job is None else _under_way(seen)
+    if standing.phase.finished or seen.now < max(seen.deadline, seen.listening_since + CATCH_UP):
+        return standing
+    if standing.phase == Phase.PENDING and standing.reason != _STARTING.reason:
+        return Standing(Phase.ERROR, standing.reason, standing.message)  # it says more than a timeout would
+    return verdict.timed_out(run.spec, seen.progress)
+
+
+_STARTING = Standing(Phase.PENDING, "Starting", "Waiting for the pods to start.")
+
+
+def _before_launch(seen: Observation) -> Standing:
+    status = seen.run.status
+    if seen.launch_obstacle:
+        return diagnosis.endure(seen.launch_obstacle, seen, seen.start)
+    if status.phase == Phase.PENDING and status.reason and status.message:
+        return Standing(Phase.PENDING, status.reason, status.message)  # the last obstacle shows until it is gone
+    return _STARTING
+
+
+def _under_way(seen: Observation) -> Standing:
+    if judged := verdict.judge(seen.run.spec, seen.progress):
+        return judged
+    diagnosed = diagnosis.diagnose(seen)
+    if diagnosed and diagnosed.phase.finished:
+        return diagnosed
+    if not seen.progress.shards:
+        return diagnosed or _STARTING
+    if diagnosed:
+        return Standing(Phase.RUNNING, diagnosed.reason, diagnosed.message)
+    if not seen.progress.counts:
+        return Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
+    return Standing(Phase.RUNNING, "Testing", f"Running the tests in {count(seen.run.spec.shards, 'pod')}.")
+
+
+def _with_standing(seen: Observation, standing: Standing) -> TestRunStatus:
+    run = seen.run
+    under_way = standing.phase in (Phase.PENDING, Phase.RUNNING)
+    return run.status.model_copy(
+        update={
+            "phase": standing.phase,
+            "reason": standing.reason,
+            "message": clip(standing.message, 2000),
+            "start_time": seen.start if under_way else run.status.start_time,
+            "completion_time": seen.now if standing.phase.finished else None,
+            "queue_order": queue.order(run) if run.spec.concurrency else None,
+            "job": seen.job.metadata.name if seen.job else run.status.job,
+        }
+    )
+
+
+def _with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
+    """Results that arrive after the verdict, from shards that were told to stop, still count in the summary."""
+    progress = seen.progress
+    update: dict[str, object] = {"check_url": seen.reporting.url or status.check_url}
+    if progress.counts:
+        update["summary"] = progress.summary
+        update["failures"] = [
+            FailedTest(test=one_line(test.name, 300), message=clip(test.failure.message if test.failure else "", 400))
+            for test in progress.sample("failed")[:_FAILURES_SHOWN]
+        ] or None
+    for prepared in progress.prepared[:1]:
+        update |= {"commit": prepared.commit, "playwright_version": prepared.playwright_version}
+    if progress.stored:
+        update["artifacts"] = str(seen.settings.artifacts_dir / names.artifacts(seen.run))
+    return status.model_copy(update=update)

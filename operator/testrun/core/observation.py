@@ -1,0 +1,85 @@
+"""Everything that a decision about one run may depend on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from testrun.api.base import duration
+from testrun.api.resources import TestRun
+from testrun.api.settings import Settings
+from testrun.api.status import Phase
+from testrun.api.workloads import Job, Pod
+from testrun.core import names
+from testrun.core.progress import Progress
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A phase, and why the run is in it."""
+
+    phase: Phase
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Something that keeps a pod from starting, and may pass."""
+
+    reason: str
+    message: str
+    patience: timedelta | None = None  # None: as long as `startTimeout` allows
+
+
+@dataclass(frozen=True)
+class Reporting:
+    """How far the check has got."""
+
+    concluded: bool = False
+    url: str | None = None
+    obstacle: Obstacle | None = None
+
+
+@dataclass(frozen=True)
+class Observation:
+    now: datetime
+    listening_since: datetime  # runners cannot be blamed for silence before this
+    settings: Settings
+    run: TestRun
+    deleted: bool = False
+    invalid: str | None = None
+    group: Sequence[TestRun] = ()  # its concurrency group
+    jobs: Sequence[Job] = ()
+    pods: Sequence[Pod] = ()
+    refusal: str | None = None  # why the Job cannot create pods
+    launch_obstacle: Obstacle | None = None
+    progress: Progress = field(default_factory=Progress)
+    reporting: Reporting = Reporting()
+
+    @property
+    def start(self) -> datetime:
+        return self.run.status.start_time or self.now
+
+    @property
+    def deadline(self) -> datetime:
+        return self.start + duration(self.run.spec.timeout)
+
+    @property
+    def job(self) -> Job | None:
+        return self.job_named(names.job(self.run))
+
+    def job_named(self, name: str) -> Job | None:
+        return next((job for job in self.jobs if job.metadata.name == name), None)
+
+    def pods_of(self, job: str) -> list[Pod]:
+        return [pod for pod in self.pods if pod.job == job]
+
+    def pod_of(self, shard: int) -> Pod | None:
+        """Kubernetes can start two pods for one index; the one that reported first is the shard."""
+        pods = [pod for pod in self.pods_of(names.job(self.run)) if pod.shard == shard]
+        if heard := self.progress.shards.get(shard):
+            pods = [pod for pod in pods if pod.metadata.name == heard.pod]
+        return max(pods, key=lambda pod: pod.metadata.creation_timestamp, default=None)
+
+    def silent_for(self, last_heard: datetime) -> timedelta:
+        return self.now - max(last_heard, self.listening_since)

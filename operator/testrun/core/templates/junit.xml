@@ -1,0 +1,27 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="{{ name }}" tests="{{ summary.total + unexplained }}" failures="{{ summary.failed }}" errors="{{ summary.not_run + unexplained }}" skipped="{{ summary.skipped }}">
+{% if unexplained %}
+  <testsuite name="TestRun" tests="1" failures="0" errors="1" skipped="0">
+    <testcase classname="TestRun" name="{{ name }}"><error type="{{ status.reason }}" message="{{ status.message }}"/></testcase>
+  </testsuite>
+{% endif %}
+{% for file, tests in files %}
+  {% set outcomes = tests|map(attribute="outcome")|list %}
+  <testsuite name="{{ file }}" tests="{{ tests|length }}" failures="{{ outcomes.count('failed') }}" errors="{{ outcomes|select('in', unfinished)|list|length }}" skipped="{{ outcomes.count('skipped') }}" time="{{ tests|sum(attribute='duration_ms') / 1000 }}">
+  {% for test in tests %}
+    {% set error = test.failure.message if test.failure else "" %}
+    <testcase classname="{{ file }}" name="{% if test.project %}[{{ test.project }}] {% endif %}{{ test.title }}" file="{{ file }}" line="{{ test.line }}" time="{{ test.duration_ms / 1000 }}">
+    {% if test.outcome == "failed" %}
+      <failure message="{{ error.partition('\n')[0] }}">{{ error }}</failure>
+    {% elif test.outcome == "flaky" %}
+      <flakyFailure message="{{ error.partition('\n')[0] }}">{{ error }}</flakyFailure>
+    {% elif test.outcome == "skipped" %}
+      <skipped/>
+    {% elif test.outcome in unfinished %}
+      <error type="{{ outcome(test) }}" message="The test has no result.">{{ error }}</error>
+    {% endif %}
+    </testcase>
+  {% endfor %}
+  </testsuite>
+{% endfor %}
+</testsuites>

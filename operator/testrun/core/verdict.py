@@ -1,0 +1,75 @@
+"""The verdict that the results support. A pass is proven, never assumed."""
+
+from testrun.api.spec import TestRunSpec
+from testrun.api.status import Phase
+from testrun.core.observation import Standing
+from testrun.core.progress import CUT_SHORT, UNFINISHED, Progress
+from testrun.core.text import count, one_line, some
+from testrun.runner.protocol import Ended, Outcome
+
+
+def _named(progress: Progress, *outcomes: Outcome) -> str:
+    return some([test.name for test in progress.sample(*outcomes)], progress.count(*outcomes))
+
+
+def _unfinished(progress: Progress) -> str:
+    parts = [("Cut short", _named(progress, *CUT_SHORT)), ("Not started", _named(progress, "notRun"))]
+    return "".join(f"{label}: {tests}. " for label, tests in parts if tests)
+
+
+def timed_out(spec: TestRunSpec, progress: Progress) -> Standing:
+    detail = _unfinished(progress) if progress.counts else "No test had started. "
+    message = f"The run did not end within {spec.timeout}. {detail}Fix what hangs, add shards or raise spec.timeout."
+    return Standing(Phase.TIMED_OUT, "DeadlineExceeded", message)
+
+
+def judge(spec: TestRunSpec, progress: Progress) -> Standing | None:
+    """None while results that could change the verdict are outstanding."""
+    endings = [shard.ended for shard in progress.shards.values() if shard.ended and shard.finished]
+    for ending in endings:
+        if ending.stopped_by == "deadline":
+            return timed_out(spec, progress)
+        if ending.problem:
+            return Standing(Phase.ERROR, ending.problem.reason, ending.problem.message)
+    if len(commits := {prepared.commit for prepared in progress.prepared}) > 1:
+        listed = ", ".join(sorted(str(commit)[:12] for commit in commits))
+        message = f"The revision moved while shards cloned it ({listed}). Run again, or give a SHA as the revision."
+        return Standing(Phase.ERROR, "SourceChanged", message)
+    return _judge_whole(progress, endings) if len(endings) == spec.shards else None
+
+
+def _judge_whole(progress: Progress, endings: list[Ended]) -> Standing:
+    summary = progress.summary
+    statuses = {ending.status for ending in endings}
+    errors = [error for ending in endings for error in ending.errors]
+
+    if summary.failed:
+        message = f"{summary.failed} of {count(summary.total, 'test')} failed: {_named(progress, 'failed')}."
+        return Standing(Phase.FAILED, "TestsFailed", message)
+    if "timedout" in statuses:
+        message = f"Playwright's globalTimeout ran out. {_unfinished(progress)}Fix what hangs, or raise it."
+        return Standing(Phase.TIMED_OUT, "GlobalTimeout", message)
+    if errors:
+        place = f" at {errors[0].file}:{errors[0].line}" if errors[0].file else ""
+        message = f"Fix the error outside tests{place}: {one_line(errors[0].message, 600)}"
+        return Standing(Phase.ERROR, "FrameworkError", message)
+    if summary.not_run:
+        message = f"No result for {_named(progress, *UNFINISHED)}. See the runner's log for why Playwright stopped."
+        return Standing(Phase.ERROR, "TestsNotRun", message)
+    if not summary.total and "none" not in statuses:
+        message = "Playwright found no tests. Check spec.workingDir, spec.args, and testDir in the Playwright config."
+        return Standing(Phase.ERROR, "NoTests", message)
+    if summary.flaky and statuses <= {"passed", "failed"} and "failed" in statuses:
+        message = f"The suite does not allow flaky tests: {_named(progress, 'flaky')}."
+        return Standing(Phase.FAILED, "TestsFlaky", message)
+    if statuses != {"passed"} or any(ending.stopped_by for ending in endings):
+        message = "No test failed, but Playwright did not end with a pass. See the runner's log for why."
+        return Standing(Phase.ERROR, "FrameworkError", message)
+    if summary.skipped == summary.total:
+        message = f"No test ran: {count(summary.total, 'test')} found, and all skipped. Check their skip conditions."
+        return Standing(Phase.ERROR, "NoTests", message)
+
+    flaky = f", {summary.flaky} of them on a retry" if summary.flaky else ""
+    skipped = f"; {summary.skipped} skipped" if summary.skipped else ""
+    message = f"{count(summary.passed + summary.flaky, 'test')} passed{flaky}{skipped}."
+    return Standing(Phase.PASSED, "TestsPassed", message)

@@ -1,0 +1,109 @@
+"""Takes each logged delivery to a decision, however many attempts and restarts that needs."""
+
+import asyncio
+import logging
+from datetime import UTC, datetime, timedelta
+
+from pydantic import ValidationError
+
+from testrun.adapters.database import deliveries
+from testrun.adapters.database.deliveries import Delivery
+from testrun.adapters.github.client import GitHubError
+from testrun.adapters.kube import KubeError
+from testrun.api.events import Command, Deployment, GitHubEvent, MergeGroup, Noise, Pull, Push
+from testrun.api.resources import TestProject
+from testrun.core import decisions
+from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.text import invalid, one_line
+from testrun.webhook import commands, events
+from testrun.webhook.context import Context
+from testrun.webhook.effects import Effects
+
+log = logging.getLogger(__name__)
+
+_ANSWER_WITHIN = 8.0  # GitHub waits for 10 s
+_POLL_SECONDS = 0.5
+
+
+class Dispatcher:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._under_way: dict[int, asyncio.Task[Outcome]] = {}
+        self._finished: set[int] = set()  # since the last poll began, so what it read of them is stale
+
+    async def accept(self, guid: str, project: TestProject | None, event: GitHubEvent) -> Outcome:
+        """Once this has logged the delivery it is safe, so a slow decision need not hold up the answer."""
+        now, key = datetime.now(UTC), project.key if project else ""
+        retry_at = now + timedelta(seconds=_ANSWER_WITHIN)  # in case this process dies
+        delivery = await self._context.database.write(deliveries.add, guid, key, event, now, retry_at)
+        task = self._begin(delivery, project)
+        await asyncio.wait([task], timeout=_ANSWER_WITHIN)
+        return (
+            task.result() if task.done() else Outcome(Decision.PENDING, "the delivery is logged, and will be decided")
+        )
+
+    async def retry_due(self, _: str) -> float:
+        self._finished.clear()
+        for delivery in await self._context.database.read(deliveries.due, datetime.now(UTC)):
+            if delivery.id not in self._finished:
+                self._begin(delivery, None)
+        return _POLL_SECONDS
+
+    def _begin(self, delivery: Delivery, project: TestProject | None) -> asyncio.Task[Outcome]:
+        if delivery.id not in self._under_way:
+            self._under_way[delivery.id] = asyncio.create_task(self._attempt(delivery, project))
+        return self._under_way[delivery.id]
+
+    async def _attempt(self, delivery: Delivery, project: TestProject | None) -> Outcome:
+        try:
+            outcome, retry_at = await self._outcome(delivery, project)
+            outcome = Outcome(outcome.decision, one_line(outcome.reason, 1000), outcome.runs)
+            await self._context.database.write(deliveries.settle, delivery, outcome, retry_at)
+        finally:
+            self._finished.add(delivery.id)
+            del self._under_way[delivery.id]
+        log.info("Delivery %s for %s: %s: %s", delivery.guid, delivery.project, outcome.decision, outcome.reason)
+        return outcome
+
+    async def _outcome(self, delivery: Delivery, project: TestProject | None) -> tuple[Outcome, datetime | None]:
+        try:
+            return await self._decide(delivery, project), None
+        except ValidationError as error:
+            return Outcome(Decision.FAILED, invalid(error)), None
+        except Exception as error:
+            expected = isinstance(error, KubeError | GitHubError)
+            if not expected:
+                log.exception("Delivery %s failed", delivery.guid)
+            hopeless = isinstance(error, KubeError | GitHubError) and error.status == 422
+            retry_at = decisions.next_attempt(delivery.received_at, delivery.attempts, datetime.now(UTC))
+            if hopeless or retry_at is None:
+                return Outcome(Decision.FAILED, str(error)), None
+            return Outcome(Decision.RETRYING, str(error) if expected else type(error).__name__), retry_at
+
+    async def _decide(self, delivery: Delivery, project: TestProject | None) -> Outcome:
+        event, subject = delivery.event, delivery.event.subject
+        if project is None and delivery.project:
+            namespace, _, name = delivery.project.partition(".")
+            project = await self._context.kube.get(TestProject, namespace, name)
+        if event.repository is None and isinstance(subject, Noise):
+            return ignored(subject.why)
+        if project is None:
+            return ignored(f"no project is for repository {event.repository}")
+        if not project.spec.github.is_repository(event.repository):
+            wanted = project.spec.github.repository
+            return Outcome(Decision.REJECTED, f"the payload is for repository {event.repository}, not {wanted}")
+
+        do = Effects(self._context, project, delivery)
+        match subject:
+            case Push():
+                return await events.on_push(do, subject)
+            case Pull():
+                return await events.on_pull(do, subject)
+            case MergeGroup():
+                return await events.on_merge_group(do, subject)
+            case Deployment():
+                return await events.on_deployment(do, subject)
+            case Command():
+                return await commands.on_command(do, subject)
+            case Noise():
+                return ignored(subject.why)

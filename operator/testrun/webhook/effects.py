@@ -1,0 +1,129 @@
+"""What a delivery can do to its project's runs and checks. Each can be repeated, because deliveries are retried."""
+
+from collections.abc import Collection
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from testrun.adapters.database import deliveries, runs
+from testrun.adapters.database.deliveries import Delivery
+from testrun.adapters.github import checks
+from testrun.adapters.github.access import repository_of
+from testrun.adapters.github.client import Repository
+from testrun.api.base import CANCEL_REASON
+from testrun.api.resources import TestProject, TestRun
+from testrun.api.spec import Trigger
+from testrun.core import check, ordering, requests
+from testrun.core.check import Check
+from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.ordering import Claim
+from testrun.webhook.context import Context
+
+SUSPENDED = ignored("the project is suspended")
+
+
+@dataclass(frozen=True)
+class Effects:
+    context: Context
+    project: TestProject
+    delivery: Delivery
+
+    async def repository(self) -> Repository:
+        return await repository_of(self.context.kube, self.context.github, self.project)
+
+    def alone_on(self, ref_or_commit: str | None) -> AbstractAsyncContextManager[None]:
+        """Take a ref before a commit, never the other way round."""
+        return self.context.locks.hold(ref_or_commit and (self.project.key, ref_or_commit))
+
+    async def claims_on(self, commits: Collection[str]) -> list[Claim]:
+        return await self.context.database.read(deliveries.claims_on, self.project.key, commits)
+
+    async def _get(self, name: str) -> TestRun | None:
+        return await self.context.kube.get(TestRun, self.project.metadata.namespace, name)
+
+    async def _create(self, trigger: Trigger, name: str) -> bool:
+        return await self.context.kube.create(TestRun, requests.manifest(self.project, trigger, name)) is not None
+
+    async def _claim(self, trigger: Trigger, name: str) -> None:
+        made = Claim(name, trigger.commit, trigger.ref, trigger.pull_request, requests.dedup_key(self.project, trigger))
+        await self.context.database.write(deliveries.claim, self.delivery, made)
+
+    async def start_or_share(self, trigger: Trigger) -> Outcome:
+        if self.project.spec.suspend:
+            return SUSPENDED
+        key = requests.dedup_key(self.project, trigger)
+        async with self.alone_on(trigger.commit):
+            claims = await self.claims_on([trigger.commit])
+            name = next((claim.run for claim in reversed(claims) if claim.dedup_key == key), None)
+            created = False
+            # Each name follows from the last, so a run whose claim was lost in a crash is found again.
+            while not (created or (name and await self._can_share(name))):
+                name = requests.run_name(self.project, trigger, key, name)
+                created = await self._create(trigger, name)
+            assert name
+            await self._claim(trigger, name)
+        if created:
+            return Outcome(Decision.STARTED, f"started {name}", (name,))
+        return Outcome(Decision.SHARED, f"{name} already tests this commit", (name,))
+
+    async def _can_share(self, name: str) -> bool:
+        run = await self._get(name)
+        if run is None:  # it counts if its ttl removed it, but not if someone cut it short
+            run = await self.context.database.read(runs.named, self.project.metadata.namespace, name)
+            run = run if run and run.status.finished else None
+        return run is not None and requests.can_share(self.project, run, datetime.now(UTC))
+
+    async def repeat(self, earlier: Collection[TestRun], *, failed_only: bool) -> Outcome:
+        if self.project.spec.suspend:
+            return SUSPENDED
+        started = []
+        for run in earlier:
+            trigger = requests.repeating(run, failed_only=failed_only)
+            name = requests.run_name(self.project, trigger, self.delivery.guid, trigger.environment)
+            await self._create(trigger, name)
+            await self._claim(trigger, name)
+            started.append(name)
+        return Outcome(Decision.STARTED, f"started {', '.join(started)}", tuple(started))
+
+    async def cancel(self, name: str, why: str, *, unless_started: bool = False) -> bool:
+        run = await self._get(name)
+        if run is None or run.status.finished or run.spec.cancel or (unless_started and run.status.start_time):
+            return False
+        await self.context.kube.patch(
+            run, {"metadata": {"annotations": {CANCEL_REASON: why}}, "spec": {"cancel": True}}
+        )
+        return True
+
+    async def withdraw(
+        self,
+        ref: str,
+        commits: Collection[str],
+        why: str,
+        closed_pull: int | None = None,
+        *,
+        unless_started: bool = False,
+    ) -> tuple[str, ...]:
+        """Cancels the runs of commits that `ref` no longer needs."""
+        claims = await self.claims_on(commits)
+        # A branch with a long history has only its last few runs still going.
+        latest = {claim.run for claim in claims[-20:]}
+        names = [name for name in ordering.unshared(claims, ref, closed_pull) if name in latest]
+        return tuple([name for name in names if await self.cancel(name, why, unless_started=unless_started)])
+
+    async def post_instead_of_run(self, wanted: Check) -> bool:
+        """GitHub shows the newest check of a name, so none is posted over a run's."""
+        async with self.alone_on(wanted.commit):
+            if await self._has_run_named(wanted):
+                return False
+            repository = await self.repository()
+            posted = await checks.look_up(repository, wanted)
+            async with repository.turn_to_write():
+                await checks.post(repository, wanted, posted)
+        return True
+
+    async def _has_run_named(self, wanted: Check) -> bool:
+        known = await self.context.database.read(runs.of_commit, self.project, wanted.commit)
+        unseen = {claim.run for claim in await self.claims_on([wanted.commit])} - {run.metadata.name for run in known}
+        known += filter(None, [await self._get(name) for name in unseen])
+        triggers = (run.spec.trigger for run in known)
+        return any(check.name_of(self.project, each.environment) == wanted.name for each in triggers if each)

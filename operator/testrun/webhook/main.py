@@ -1,0 +1,51 @@
+"""Starts the sidecar."""
+
+import asyncio
+import signal
+from contextlib import AsyncExitStack, aclosing, closing
+from datetime import UTC, datetime
+
+from testrun.adapters.database import deliveries
+from testrun.adapters.database.engine import Database
+from testrun.adapters.github.client import GitHub
+from testrun.adapters.kube import Kube
+from testrun.adapters.workqueue import WorkQueue
+from testrun.api.settings import Settings
+from testrun.core import redelivery
+from testrun.server.serving import serving
+from testrun.webhook.catchup import catch_up
+from testrun.webhook.context import Context
+from testrun.webhook.dispatcher import Dispatcher
+from testrun.webhook.receiver import Receiver
+
+PORT = 8081
+_UNTIL_ROUTABLE = 10.0  # what GitHub redelivers before the Service leads here is lost again
+
+
+async def run(settings: Settings) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    for each in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(each, stopping.set)
+
+    async with AsyncExitStack() as stack:
+        context = Context(
+            settings=settings,
+            database=stack.enter_context(closing(Database(settings.database_file))),
+            kube=await stack.enter_async_context(Kube.in_cluster()),
+            github=await stack.enter_async_context(GitHub.connect()),
+        )
+
+        async def look_back(_: str) -> float:
+            await catch_up(context)
+            # The log outlasts GitHub's own, or a delivery that was refused would look missed.
+            kept = max(settings.retention, redelivery.REACH)
+            await context.database.write(deliveries.remove_before, datetime.now(UTC) - kept)
+            return redelivery.INTERVAL.total_seconds()
+
+        dispatcher = Dispatcher(context)
+        retries = await stack.enter_async_context(aclosing(WorkQueue(dispatcher.retry_due, at_once=1)))
+        upkeep = await stack.enter_async_context(aclosing(WorkQueue(look_back, at_once=1)))
+        await stack.enter_async_context(serving(Receiver(context, dispatcher).application(), PORT))
+        retries.add("due deliveries")
+        loop.call_later(_UNTIL_ROUTABLE, upkeep.add, "missed deliveries")
+        await stopping.wait()
