@@ -63,6 +63,14 @@ spec:
       name: Repository
       priority: 0
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: 0
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 0
+      type: string
     - jsonPath: .spec.suspend
       name: Suspended
       priority: 0
@@ -80,6 +88,52 @@ spec:
           spec:
             description: The repository, its triggers and its runs.
             properties:
+              debounce:
+                default: 0s
+                description: How long a pushed commit waits before its run starts.
+                  A newer push to the branch in that time replaces it.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 0s to 1h
+                  rule: duration(self) >= duration('0s') && duration(self) <= duration('1h')
+              dedup:
+                default:
+                  separateEvents: false
+                  window: 1h
+                description: When events share a run.
+                properties:
+                  separateEvents:
+                    default: false
+                    description: Give a push, a pull request and a merge group each
+                      their own run of a commit.
+                    type: boolean
+                  window:
+                    default: 1h
+                    description: For this long, events for one commit share its run.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to
+                        168h
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('168h')
+                type: object
+              forks:
+                description: What pull requests from forks get, once approved.
+                properties:
+                  secrets:
+                    description: The Secrets of the template that a fork's run keeps.
+                      Its code can read them.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    maxItems: 100
+                    type: array
+                type: object
               github:
                 description: The repository and the credentials for it.
                 properties:
@@ -102,8 +156,9 @@ spec:
                     pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+$
                     type: string
                   secretRef:
-                    description: A Secret with `webhookSecret`, `appId` and `privateKey`.
-                      No run may use it.
+                    description: A Secret with `webhookSecret`, and either `appId`
+                      with `privateKey`, or `token`. During a rotation, `previousWebhookSecret`
+                      is valid too. No run may use this Secret.
                     properties:
                       name:
                         description: The object's name, in the same namespace.
@@ -492,23 +547,253 @@ spec:
                     a.startsWith('--shard'))
               triggers:
                 default:
-                  pullRequest: {}
-                  push: {}
-                description: The events that start a run. Unset, they are pushes and
-                  pull requests.
-                properties:
+                  mergeGroup: {}
                   pullRequest:
-                    description: Run for each commit of a pull request from the same
-                      repository.
-                    properties: {}
+                    drafts: true
+                  push: {}
+                description: The events that start a run. Unset, they are all pushes,
+                  pull requests and merge groups.
+                properties:
+                  deployment:
+                    description: Run against the URL of each successful deployment.
+                    properties:
+                      allowedHosts:
+                        description: The hosts that tests may be pointed at, such
+                          as shop-*.vercel.app; a * stays within one label. A deployment
+                          anywhere else starts no run, so with none listed, none does.
+                        items:
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9*.-]+$
+                          type: string
+                        maxItems: 100
+                        type: array
+                      environments:
+                        description: Patterns for the environment's name, in any letter
+                          case. Unset, every environment runs.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
                     type: object
+                  mergeGroup:
+                    description: Run for the merge queue. It needs a GitHub App.
+                    properties:
+                      branches:
+                        description: Patterns, as in GitHub Actions, for the pushed
+                          branch or the base branch. The last one that matches decides,
+                          and a leading ! excludes.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      branchesIgnore:
+                        description: Patterns for branches that start no run.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches
+                        with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                  pullRequest:
+                    description: Run for the head commit of pull requests.
+                    properties:
+                      branches:
+                        description: Patterns, as in GitHub Actions, for the pushed
+                          branch or the base branch. The last one that matches decides,
+                          and a leading ! excludes.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      branchesIgnore:
+                        description: Patterns for branches that start no run.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      drafts:
+                        default: true
+                        description: Run for drafts too.
+                        type: boolean
+                      labels:
+                        description: Run only if the pull request has one of these
+                          labels.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      paths:
+                        description: Run only if a changed file matches. When the
+                          changed files are unknown, the run starts.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      pathsIgnore:
+                        description: Run unless every changed file matches.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches
+                        with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                    - fieldPath: .pathsIgnore
+                      message: cannot go with paths; start a pattern of paths with
+                        ! instead
+                      rule: '!(has(self.paths) && has(self.pathsIgnore))'
                   push:
-                    description: Run for each push.
-                    properties: {}
+                    description: Run for pushed branches and tags.
+                    properties:
+                      branches:
+                        description: Patterns, as in GitHub Actions, for the pushed
+                          branch or the base branch. The last one that matches decides,
+                          and a leading ! excludes.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      branchesIgnore:
+                        description: Patterns for branches that start no run.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      paths:
+                        description: Run only if a changed file matches. When the
+                          changed files are unknown, the run starts.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      pathsIgnore:
+                        description: Run unless every changed file matches.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      tags:
+                        description: Patterns for tags. With filters for branches
+                          alone no tag runs, and with filters for tags alone no branch.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                      tagsIgnore:
+                        description: Patterns for tags that start no run.
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches
+                        with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                    - fieldPath: .pathsIgnore
+                      message: cannot go with paths; start a pattern of paths with
+                        ! instead
+                      rule: '!(has(self.paths) && has(self.pathsIgnore))'
+                    - fieldPath: .tagsIgnore
+                      message: cannot go with tags; start a pattern of tags with !
+                        instead
+                      rule: '!(has(self.tags) && has(self.tagsIgnore))'
                 type: object
             required:
             - github
+            type: object
+          status:
+            description: Whether the project can work.
+            properties:
+              conditions:
+                description: 'Ready: GitHub accepts the credentials, and they allow
+                  what the triggers need.'
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: Why, in a sentence.
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              webhookPath:
+                description: The project's own webhook route.
+                type: string
             type: object
         required:
         - spec
@@ -933,12 +1218,40 @@ spec:
                     maxLength: 64
                     pattern: ^[0-9a-f]{40,64}$
                     type: string
+                  debounce:
+                    description: How long the run waits for a newer push before it
+                      starts.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to
+                        1h
+                      rule: duration(self) >= duration('0s') && duration(self) <=
+                        duration('1h')
+                  environment:
+                    description: The deployment's environment, which gets a check
+                      of its own.
+                    maxLength: 4096
+                    type: string
                   event:
-                    description: The GitHub event that started the run.
+                    description: What started the run, or the run that it repeats.
                     enum:
                     - push
                     - pull_request
+                    - merge_group
+                    - deployment_status
+                    - manual
                     type: string
+                  failedOnly:
+                    description: Run only what failed or did not finish in `rerunOf`,
+                      and keep its other results. If that run differs in what it tests,
+                      or its results are gone, everything runs.
+                    type: boolean
+                  fork:
+                    description: The commit comes from a fork, so the clone credential
+                      is not used for submodules.
+                    type: boolean
                   public:
                     description: The repository is public, so the run can start while
                       GitHub issues no tokens.
@@ -950,6 +1263,16 @@ spec:
                   ref:
                     description: The branch or tag, such as refs/heads/main.
                     maxLength: 4096
+                    type: string
+                  rerunOf:
+                    description: The TestRun that this one repeats.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  url:
+                    description: The deployment's URL.
+                    maxLength: 2048
+                    pattern: ^https?://\S+$
                     type: string
                 required:
                 - event

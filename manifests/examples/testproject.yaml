@@ -1,4 +1,4 @@
-# Runs the suite for each push and each pull request, and reports a GitHub check.
+# Runs the suite for each push to main and each pull request, and reports a GitHub check.
 # The App's webhook URL ends in /api/webhooks/github/<namespace>.shop, and its credentials are in a Secret:
 #
 #   kubectl create secret generic github \
@@ -13,7 +13,8 @@ spec:
     secretRef:
       name: github
   triggers:
-    push: {}
+    push:
+      branches: [main]
     pullRequest: {}
   template:
     workingDir: e2e

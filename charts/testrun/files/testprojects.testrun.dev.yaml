@@ -23,6 +23,14 @@ spec:
       type: string
       jsonPath: .spec.github.repository
       priority: 0
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
     - name: Suspended
       type: boolean
       jsonPath: .spec.suspend
@@ -61,7 +69,8 @@ spec:
                     required:
                     - name
                     type: object
-                    description: A Secret with `webhookSecret`, `appId` and `privateKey`. No run may use it.
+                    description: A Secret with `webhookSecret`, and either `appId` with `privateKey`, or `token`. During a
+                      rotation, `previousWebhookSecret` is valid too. No run may use this Secret.
                   checkName:
                     maxLength: 100
                     minLength: 1
@@ -75,18 +84,234 @@ spec:
               triggers:
                 properties:
                   push:
-                    properties: {}
+                    properties:
+                      branches:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns, as in GitHub Actions, for the pushed branch or the base branch. The last one
+                          that matches decides, and a leading ! excludes.
+                      branchesIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for branches that start no run.
+                      paths:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Run only if a changed file matches. When the changed files are unknown, the run starts.
+                      pathsIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Run unless every changed file matches.
+                      tags:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for tags. With filters for branches alone no tag runs, and with filters for
+                          tags alone no branch.
+                      tagsIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for tags that start no run.
                     type: object
-                    description: Run for each push.
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                    - fieldPath: .pathsIgnore
+                      message: cannot go with paths; start a pattern of paths with ! instead
+                      rule: '!(has(self.paths) && has(self.pathsIgnore))'
+                    - fieldPath: .tagsIgnore
+                      message: cannot go with tags; start a pattern of tags with ! instead
+                      rule: '!(has(self.tags) && has(self.tagsIgnore))'
+                    description: Run for pushed branches and tags.
                   pullRequest:
-                    properties: {}
+                    properties:
+                      branches:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns, as in GitHub Actions, for the pushed branch or the base branch. The last one
+                          that matches decides, and a leading ! excludes.
+                      branchesIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for branches that start no run.
+                      paths:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Run only if a changed file matches. When the changed files are unknown, the run starts.
+                      pathsIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Run unless every changed file matches.
+                      drafts:
+                        description: Run for drafts too.
+                        type: boolean
+                        default: true
+                      labels:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Run only if the pull request has one of these labels.
                     type: object
-                    description: Run for each commit of a pull request from the same repository.
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                    - fieldPath: .pathsIgnore
+                      message: cannot go with paths; start a pattern of paths with ! instead
+                      rule: '!(has(self.paths) && has(self.pathsIgnore))'
+                    description: Run for the head commit of pull requests.
+                  mergeGroup:
+                    properties:
+                      branches:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns, as in GitHub Actions, for the pushed branch or the base branch. The last one
+                          that matches decides, and a leading ! excludes.
+                      branchesIgnore:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for branches that start no run.
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .branchesIgnore
+                      message: cannot go with branches; start a pattern of branches with ! instead
+                      rule: '!(has(self.branches) && has(self.branchesIgnore))'
+                    description: Run for the merge queue. It needs a GitHub App.
+                  deployment:
+                    properties:
+                      environments:
+                        items:
+                          maxLength: 256
+                          pattern: ^(\\.|\[[A-Za-z0-9-]+\]|[^\\\[])+$
+                          type: string
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        description: Patterns for the environment's name, in any letter case. Unset, every environment runs.
+                      allowedHosts:
+                        items:
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9*.-]+$
+                          type: string
+                        maxItems: 100
+                        type: array
+                        description: The hosts that tests may be pointed at, such as shop-*.vercel.app; a * stays within one
+                          label. A deployment anywhere else starts no run, so with none listed, none does.
+                    type: object
+                    description: Run against the URL of each successful deployment.
                 type: object
-                description: The events that start a run. Unset, they are pushes and pull requests.
+                description: The events that start a run. Unset, they are all pushes, pull requests and merge groups.
                 default:
                   push: {}
-                  pullRequest: {}
+                  pullRequest:
+                    drafts: true
+                  mergeGroup: {}
+              dedup:
+                properties:
+                  window:
+                    description: For this long, events for one commit share its run.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to 168h
+                      rule: duration(self) >= duration('0s') && duration(self) <= duration('168h')
+                    default: 1h
+                  separateEvents:
+                    description: Give a push, a pull request and a merge group each their own run of a commit.
+                    type: boolean
+                    default: false
+                type: object
+                description: When events share a run.
+                default:
+                  window: 1h
+                  separateEvents: false
+              debounce:
+                description: How long a pushed commit waits before its run starts. A newer push to the branch in that time
+                  replaces it.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 0s to 1h
+                  rule: duration(self) >= duration('0s') && duration(self) <= duration('1h')
+                default: 0s
+              forks:
+                properties:
+                  secrets:
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    maxItems: 100
+                    type: array
+                    description: The Secrets of the template that a fork's run keeps. Its code can read them.
+                type: object
+                description: What pull requests from forks get, once approved.
               suspend:
                 description: Start no new runs.
                 type: boolean
@@ -434,6 +659,48 @@ spec:
             - github
             type: object
             description: The repository, its triggers and its runs.
+          status:
+            properties:
+              webhookPath:
+                type: string
+                description: The project's own webhook route.
+              conditions:
+                description: 'Ready: GitHub accepts the credentials, and they allow what the triggers need.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: Whether the project can work.
         required:
         - spec
         type: object

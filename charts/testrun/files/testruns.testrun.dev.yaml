@@ -392,10 +392,13 @@ spec:
               trigger:
                 properties:
                   event:
-                    description: The GitHub event that started the run.
+                    description: What started the run, or the run that it repeats.
                     enum:
                     - push
                     - pull_request
+                    - merge_group
+                    - deployment_status
+                    - manual
                     type: string
                   commit:
                     description: The commit that gets the check.
@@ -410,9 +413,38 @@ spec:
                     minimum: 1
                     type: integer
                     description: The number of the pull request.
+                  environment:
+                    maxLength: 4096
+                    type: string
+                    description: The deployment's environment, which gets a check of its own.
+                  url:
+                    maxLength: 2048
+                    pattern: ^https?://\S+$
+                    type: string
+                    description: The deployment's URL.
+                  fork:
+                    type: boolean
+                    description: The commit comes from a fork, so the clone credential is not used for submodules.
                   public:
                     type: boolean
                     description: The repository is public, so the run can start while GitHub issues no tokens.
+                  debounce:
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    description: How long the run waits for a newer push before it starts.
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 0s to 1h
+                      rule: duration(self) >= duration('0s') && duration(self) <= duration('1h')
+                  rerunOf:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The TestRun that this one repeats.
+                  failedOnly:
+                    type: boolean
+                    description: Run only what failed or did not finish in `rerunOf`, and keep its other results. If that
+                      run differs in what it tests, or its results are gone, everything runs.
                 required:
                 - event
                 - commit
