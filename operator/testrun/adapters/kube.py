@@ -34,6 +34,7 @@ def _path(kind: type[Resource], namespace: str | None, *rest: str) -> str:
 class Kube:
     def __init__(self, api: client.ApiClient) -> None:
         self._api = api
+        self.server: str = api.configuration.host
 
     @classmethod
     @asynccontextmanager
@@ -113,7 +114,9 @@ class Kube:
 
     async def create(self, kind: type[R], body: Json, *, dry_run: bool = False) -> R | None:
         """None if an object of that name exists already."""
-        path, query = _path(kind, body["metadata"]["namespace"]), {"dryRun": "All"} if dry_run else {}
+        path = _path(kind, body["metadata"]["namespace"])
+        # Otherwise a misspelt field of a user's podTemplate would be dropped in silence.
+        query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
         try:
             return kind.model_validate(await self._call("POST", path, body, **query))
         except KubeError as error:

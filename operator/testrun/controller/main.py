@@ -68,4 +68,4 @@ async def run(settings: Settings) -> None:
         sweeper.add("expired runs")
         for uid in context.cache.runs:
             reconciler.queue.add(uid)
-        await watches.watch(settings.namespaces, context.cache, reconciler, projects)
+        await watches.watch(context, reconciler, projects)

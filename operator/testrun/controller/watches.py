@@ -1,6 +1,7 @@
 """kopf's watches. Their handlers only feed the cache and ask for a reconcile, because kopf never retries them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 import kopf
@@ -9,7 +10,8 @@ from testrun.adapters.workqueue import WorkQueue
 from testrun.api.base import Json, Resource
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod
-from testrun.controller.cache import Cache, Grouped, R, owner_key
+from testrun.controller.cache import Grouped, R, owner_key
+from testrun.controller.context import Context
 from testrun.controller.reconciler import Reconciler
 
 
@@ -27,10 +29,16 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def watch(namespaces: list[str], cache: Cache, reconciler: Reconciler, projects: WorkQueue) -> None:
+async def watch(context: Context, reconciler: Reconciler, projects: WorkQueue) -> None:
     """Returns on SIGTERM, and raises if a watch cannot go on."""
     registry = kopf.OperatorRegistry()
-    kopf.on.login(registry=registry)(kopf.login_with_service_account)
+    settings, cache = _settings(), context.cache
+
+    @kopf.on.login(registry=registry)
+    async def login(**_: object) -> kopf.ConnectionInfo | None:
+        # kopf would assume kubernetes.default.svc, where the rest of the operator follows the pod's variables.
+        account = kopf.login_with_service_account(settings=settings)
+        return replace(account, server=context.kube.server) if account else None
 
     def on(kind: type[Resource], see: Callable[[Json, bool], None]) -> None:
         async def handler(event: kopf.RawEvent, **_: object) -> None:
@@ -66,6 +74,7 @@ async def watch(namespaces: list[str], cache: Cache, reconciler: Reconciler, pro
     on(Job, see_owned(Job, cache.jobs))
     on(Pod, see_owned(Pod, cache.pods))
     on(Event, see_refusal)
+    namespaces = context.settings.namespaces
     await kopf.operator(
-        registry=registry, settings=_settings(), standalone=True, clusterwide=not namespaces, namespaces=namespaces
+        registry=registry, settings=settings, standalone=True, clusterwide=not namespaces, namespaces=namespaces
     )

@@ -113,10 +113,10 @@ async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
     if do.project.spec.suspend:
         return SUSPENDED
     # Forks get previews too, and the payload does not say whose commit it is.
-    read, key = do.context.database.read, do.project.key
-    fork = next((pull for pull in await read(deliveries.pulls, key, commit=deployment.commit) if pull.fork), None)
-    if fork and await read(deliveries.pushes, key, datetime.fromtimestamp(0, UTC), commit=deployment.commit):
-        fork = None  # the repository has the commit itself
+    database, key, ever = do.context.database, do.project.key, datetime.fromtimestamp(0, UTC)
+    pulls = await database.read(deliveries.pulls, key, commit=deployment.commit)
+    pushed_here = await database.read(deliveries.pushes, key, ever, commit=deployment.commit)
+    fork = None if pushed_here else next((pull for pull in pulls if pull.fork), None)
     if fork and (waiting := await _unless_approved(do, fork, deployment.environment)):
         return waiting
     trigger = _trigger(do, deployment, environment=deployment.environment, url=deployment.url, fork=bool(fork) or None)

@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testrun.core.progress import BEST_TO_WORST, UNFINISHED
+from testrun.core.verdict import judge
+from testrun.runner.protocol import Ended, Failure, Prepared, Problem
+from tests.unit.builders import progress, run, shard
+
+endings = st.builds(
+    Ended,
+    status=st.sampled_from(["passed"] * 6 + ["failed", "timedout", "interrupted", "none"]),
+    stopped_by=st.sampled_from([None] * 9 + ["deadline", "operator", "signal"]),
+    problem=st.sampled_from([None] * 9 + [Problem("InstallFailed", "x")]),
+    errors=st.sampled_from([[]] * 9 + [[Failure("x")]]),
+)
+
+
+@given(
+    st.lists(st.none() | endings, max_size=3),
+    st.integers(0, 1),
+    st.dictionaries(st.sampled_from(BEST_TO_WORST), st.integers(1, 3), max_size=3),
+)
+def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, counts):
+    spec = run(shards=max(1, len(ends) + unheard)).spec
+    verdict = judge(spec, progress(*(shard(i, end) for i, end in enumerate(ends)), **counts))
+    proven = (
+        ends == [Ended("passed")] * spec.shards
+        and not counts.keys() & {"failed", *UNFINISHED}
+        and bool(counts.keys() & {"passed", "flaky"})
+    )
+    assert (verdict is not None and verdict.phase == "Passed") == proven
+
+
+@pytest.mark.parametrize(
+    ("ended", "counts", "phase", "reason"),
+    [
+        ("passed", {"passed": 1, "flaky": 1, "skipped": 1}, "Passed", "TestsPassed"),
+        ("passed", {"passed": 1, "failed": 1}, "Failed", "TestsFailed"),
+        ("failed", {"failed": 1, "notRun": 5}, "Failed", "TestsFailed"),
+        ("failed", {"flaky": 1}, "Failed", "TestsFlaky"),
+        ("failed", {"passed": 1}, "Error", "FrameworkError"),
+        (Ended("failed", errors=[Failure("teardown")]), {"passed": 1}, "Error", "FrameworkError"),
+        ("none", {}, "Error", "FrameworkError"),
+        ("passed", {"passed": 1, "interrupted": 1}, "Error", "TestsNotRun"),
+        ("passed", {}, "Error", "NoTests"),
+        ("passed", {"skipped": 3}, "Error", "NoTests"),
+        ("timedout", {"passed": 1, "notRun": 1}, "TimedOut", "GlobalTimeout"),
+        (Ended("interrupted", "deadline"), {"failed": 1}, "TimedOut", "DeadlineExceeded"),
+    ],
+)
+def test_each_ending_has_its_reason(ended, counts, phase, reason):
+    verdict = judge(run().spec, progress(shard(0, ended), **counts))
+    assert (verdict.phase, verdict.reason) == (phase, reason)
+
+
+def test_shards_that_cloned_different_commits_are_an_error():
+    shards = [shard(i, "passed", prepared=Prepared("1.66.1", commit * 40)) for i, commit in enumerate("ab")]
+    assert judge(run(shards=2).spec, progress(*shards, passed=2)).reason == "SourceChanged"
