@@ -1724,6 +1724,10 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
+              value: "30"
+            - name: TESTRUN_TRUSTED_PROXIES
+              value: "0"
             - name: TESTRUN_LOG_LEVEL
               value: INFO
           startupProbe:
@@ -1782,6 +1786,10 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
+              value: "30"
+            - name: TESTRUN_TRUSTED_PROXIES
+              value: "0"
             - name: TESTRUN_LOG_LEVEL
               value: INFO
           startupProbe:

@@ -53,6 +53,23 @@ operator:
       memory: 1Gi
 
 webhook:
+  # Either of these exposes the webhook, and nothing else.
+  ingress:
+    enabled: false
+    host: ""
+    className: ""
+    # GitHub's deliveries can have 25 MB, which is more than many controllers take by default.
+    annotations: {}
+    # Empty if TLS ends elsewhere.
+    tlsSecretName: ""
+  httpRoute:
+    enabled: false
+    hostnames: []
+    parentRefs: []
+  # For each client address. Signed deliveries are never limited.
+  badSignaturesPerMinute: 30
+  # How many proxies in front of the webhook add to X-Forwarded-For. `auto` is 1 with either of the above, else 0.
+  trustedProxies: auto
   resources:
     requests:
       cpu: 20m

@@ -1,5 +1,5 @@
 # Runs the suite for each push to main and each pull request, and reports a GitHub check.
-# The App's webhook URL ends in /api/webhooks/github/<namespace>.shop, and its credentials are in a Secret:
+# `testrun github setup` writes one like it. By hand, the App's credentials go into a Secret:
 #
 #   kubectl create secret generic github \
 #     --from-literal=appId=12345 --from-file=privateKey=app.pem --from-literal=webhookSecret=...

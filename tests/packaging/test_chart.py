@@ -228,3 +228,18 @@ def test_schema_refuses_a_bad_value_and_names_it(values, field):
     assert result.returncode != 0
     assert "schema" in result.stderr
     assert field in result.stderr
+
+
+def test_an_ingress_or_a_route_exposes_the_webhook_alone():
+    assert not of_kind(render(), "Ingress") + of_kind(render(), "HTTPRoute")
+    ingress = {"enabled": True, "host": "testrun.example.com", "tlsSecretName": "tls"}
+    objects = render({"webhook": {"ingress": ingress, "httpRoute": {"enabled": True, "parentRefs": [{"name": "g"}]}}})
+
+    ((rule,),) = (each["spec"]["rules"] for each in of_kind(objects, "Ingress"))
+    (path,) = rule["http"]["paths"]
+    assert (path["path"], path["backend"]["service"]["name"]) == ("/api/webhooks/github", "testrun-webhook")
+    ((rule,),) = (each["spec"]["rules"] for each in of_kind(objects, "HTTPRoute"))
+    assert rule["matches"] == [{"path": {"type": "PathPrefix", "value": "/api/webhooks/github"}}]
+    assert rule["backendRefs"] == [{"name": "testrun-webhook", "port": 80}]
+    assert env_of(pod_of(objects)["containers"][1])["TESTRUN_TRUSTED_PROXIES"] == "1"
+    assert "webhook.ingress.host" in template({"webhook": {"ingress": {"enabled": True}}}).stderr

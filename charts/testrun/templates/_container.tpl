@@ -26,6 +26,10 @@
       value: {{ $values.runs.silenceTimeout | quote }}
     - name: TESTRUN_RETENTION
       value: {{ $values.storage.retention | quote }}
+    - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
+      value: {{ $values.webhook.badSignaturesPerMinute | int | quote }}
+    - name: TESTRUN_TRUSTED_PROXIES
+      value: {{ include "testrun.trustedProxies" $values.webhook | quote }}
     - name: TESTRUN_LOG_LEVEL
       value: {{ $values.logLevel }}
     {{- with $values.extraEnv }}
@@ -60,6 +64,14 @@
       mountPath: /data
     - name: tmp
       mountPath: /tmp
+{{- end }}
+
+{{- define "testrun.trustedProxies" -}}
+{{- if eq (toString .trustedProxies) "auto" -}}
+{{- or .ingress.enabled .httpRoute.enabled | ternary 1 0 -}}
+{{- else -}}
+{{- .trustedProxies -}}
+{{- end -}}
 {{- end }}
 
 {{/* As JSON with every quantity a string, although YAML makes `cpu: 2` a number. */}}
