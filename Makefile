@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 SCRIPTS := .ci/run hack/cluster hack/demo hack/generate hack/lock hack/tool hack/local/node
 
-.PHONY: help demo test test-unit test-cluster lint format generate lock venv down
+.PHONY: help bench demo test test-unit test-cluster lint format generate lock venv down
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -21,6 +21,9 @@ test-unit: $(VENV) ## The tests that need no cluster
 test-cluster: $(VENV) ## The tests that need one
 	hack/cluster run $(BIN)/pytest tests/cluster -n 3 -m "not disruptive"
 	hack/cluster run $(BIN)/pytest tests/cluster -m disruptive
+
+bench: $(VENV) ## Measure runs and deliveries on the cluster
+	hack/cluster run $(BIN)/python -m bench
 
 lint: $(VENV) ## Style, types, import rules, the chart, the scripts and stale generated files
 	$(BIN)/ruff check

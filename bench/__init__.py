@@ -1,0 +1,1 @@
+"""Measurements on the test cluster: `make bench`."""
