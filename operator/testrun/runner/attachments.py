@@ -1,0 +1,58 @@
+"""Uploads traces, screenshots and videos in the background, as tests produce them."""
+
+import contextlib
+import os
+import queue
+import re
+import threading
+from pathlib import Path, PurePosixPath
+
+from testrun.runner import protocol
+from testrun.runner.client import Client, GoneError
+
+
+def artifact_path(shard: int, number: int, name: str, file_name: str) -> str:
+    """The shard and a running number make it unique; the attachment's name and extension make it recognisable."""
+    suffix = PurePosixPath(file_name).suffix
+    if not re.fullmatch(r"\.[A-Za-z0-9]{1,10}", suffix):
+        suffix = ""
+    stem = re.sub(r"[^A-Za-z0-9_.]+", "-", name.removesuffix(suffix))[:100].strip("-.") or "attachment"
+    return f"{protocol.ATTACHMENTS}/shard-{shard}/{number}-{stem}{suffix}"
+
+
+class Attachments:
+    def __init__(self, client: Client, shard: int, folder: Path) -> None:
+        self._client, self._shard, self._folder = client, shard, folder
+        self._count = 0
+        self._queue: queue.SimpleQueue[tuple[str, Path] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def add(self, name: str, file: Path) -> str | None:
+        """Queue a file and return its artifact path, or None when there is no such file."""
+        self._count += 1
+        path = artifact_path(self._shard, self._count, name, file.name)
+        try:
+            if not file.is_file():
+                return None
+        except OSError:
+            return None
+        # A second name keeps the content when Playwright clears the test's folder before its turn comes.
+        with contextlib.suppress(OSError):
+            os.link(file.resolve(), link := self._folder / str(self._count))
+            file = link
+        self._queue.put((path, file))
+        return path
+
+    def finish(self) -> None:
+        self._queue.put(None)
+        while self._thread.is_alive() and not self._client.gone:
+            self._thread.join(0.1)
+
+    def _run(self) -> None:
+        with contextlib.suppress(GoneError):
+            while item := self._queue.get():
+                path, file = item
+                self._client.upload(path, file)
+                if file.parent == self._folder:
+                    file.unlink(missing_ok=True)

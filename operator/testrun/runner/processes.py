@@ -1,0 +1,151 @@
+"""Runs commands, and answers for every process that they leave behind."""
+
+import contextlib
+import ctypes
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from testrun.runner import text
+
+_PR_SET_CHILD_SUBREAPER = 36
+_TICK_SECONDS = 0.02
+_TERM_SECONDS = 2.0  # between SIGTERM and SIGKILL
+_KILL_SECONDS = 5.0  # a process stuck in the kernel ignores even SIGKILL
+_KEPT_BYTES = 64 * 1024
+_PIPE_BYTES = 1024 * 1024  # the most that a pipe can hold, so one read empties it
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int  # negative for a signal
+    stopped: bool  # we cut it short
+    output: str  # the end of stdout and stderr, interleaved
+    stdout: str
+    stderr: str
+
+    @property
+    def how(self) -> str:
+        return f"exit code {self.code}" if self.code >= 0 else f"signal {-self.code}"
+
+
+def parent_of(stat: bytes) -> int:
+    """The parent's id in a /proc/PID/stat line, whose second field may itself hold spaces and brackets."""
+    return int(stat.rpartition(b")")[2].split()[1])
+
+
+def descendants() -> list[int]:
+    children = defaultdict(list)
+    for entry in Path("/proc").iterdir():
+        if entry.name.isdigit():
+            with contextlib.suppress(OSError, IndexError):  # it has just exited
+                children[parent_of((entry / "stat").read_bytes())].append(int(entry.name))
+    found = children.pop(os.getpid(), [])
+    for pid in found:
+        found.extend(children.pop(pid, []))
+    return found
+
+
+class Supervisor:
+    """Runs one command at a time, on the main thread. Nothing else in the runner may start or wait for a process."""
+
+    def __init__(self) -> None:
+        # Orphans become our children even when we are not PID 1, so a new session or group hides nothing.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        # A pipe outlives its command: an install may leave a server running for the tests.
+        self._pipes = selectors.DefaultSelector()
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stop: Callable[[], bool],
+        grace_seconds: float = 0,
+        quiet: bool = False,
+        on_tick: Callable[[], None] = lambda: None,
+        on_output: Callable[[], None] = lambda: None,
+    ) -> Finished:
+        """Wait for `command`. Once `stop()` holds it gets SIGINT, and after the grace everything is ended."""
+        kept = {stream: bytearray() for stream in (None, text.STDOUT, text.STDERR)}
+
+        def receive(stream: int, data: bytes) -> None:
+            for buffer in (kept[None], kept[stream]):
+                buffer += data
+                del buffer[:-_KEPT_BYTES]
+            if not quiet:
+                text.echo(stream, data)
+            on_output()
+
+        pipe = subprocess.PIPE
+        child = self._child = subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        for stream, reader in ((text.STDOUT, child.stdout), (text.STDERR, child.stderr)):
+            assert reader
+            self._pipes.register(reader, selectors.EVENT_READ, (reader, partial(receive, stream)))
+
+        interrupted_at = None
+        while child.returncode is None:
+            if interrupted_at is None:
+                if stop():
+                    interrupted_at = time.monotonic()
+                    os.kill(child.pid, signal.SIGINT)
+            elif time.monotonic() - interrupted_at >= grace_seconds:
+                self.end_all()
+                break
+            self._pump(_TICK_SECONDS)
+            self._reap()
+            on_tick()
+        self._pump(0)
+        on_tick()
+        output, stdout, stderr = (buffer.decode(errors="replace") for buffer in kept.values())
+        code = -signal.SIGKILL if child.returncode is None else child.returncode
+        return Finished(code, interrupted_at is not None, output, stdout, stderr)
+
+    def end_all(self) -> None:
+        """SIGTERM to every descendant, then SIGKILL until none is left."""
+        if not self._reap():
+            return
+        started = time.monotonic()
+        _signal_all(signal.SIGTERM)
+        while self._reap() and (waited := time.monotonic() - started) < _TERM_SECONDS + _KILL_SECONDS:
+            if waited >= _TERM_SECONDS:
+                _signal_all(signal.SIGKILL)
+            self._pump(_TICK_SECONDS)
+
+    def _pump(self, timeout: float) -> None:
+        for key, _ in self._pipes.select(timeout):
+            reader, receive = key.data
+            if data := os.read(key.fd, _PIPE_BYTES):
+                receive(data)
+            else:
+                self._pipes.unregister(reader)
+                reader.close()
+
+    def _reap(self) -> bool:
+        """Collect every child that has exited, and tell whether any is still alive."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if not pid:
+                return True
+            if self._child and pid == self._child.pid and self._child.returncode is None:
+                self._child.returncode = os.waitstatus_to_exitcode(status)
+
+
+def _signal_all(number: signal.Signals) -> None:
+    for pid in descendants():
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)

@@ -1,0 +1,44 @@
+"""Text on its way to the operator or the pod's log."""
+
+import contextlib
+import os
+import re
+
+from testrun.runner.protocol import MAX_TEXT_CHARS
+
+STDOUT, STDERR = 1, 2
+
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))?")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def strip_ansi(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def clip(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """At most `limit` characters, none of which UTF-8 or a database would refuse."""
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def tail(output: str, limit: int = 1500) -> str:
+    """The end of a command's output as a terminal would show it, from the start of a line where possible."""
+    lines = (line.rstrip().rpartition("\r")[2] for line in strip_ansi(output).split("\n"))
+    text = "\n".join(line for line in lines if line)
+    if len(text) <= limit:
+        return text
+    text = text[-limit:]
+    return text.partition("\n")[2] or text
+
+
+def echo(stream: int, data: bytes) -> None:
+    """Write to the pod's log. All output passes through here, and a log that nobody reads stops nothing."""
+    with contextlib.suppress(OSError):
+        while data:
+            data = data[os.write(stream, data) :]
+
+
+def log(message: str) -> None:
+    echo(STDERR, f"testrun: {message}\n".encode(errors="replace"))
