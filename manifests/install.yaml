@@ -142,7 +142,7 @@ spec:
                     description: GitHub's API; for GitHub Enterprise Server, https://HOST/api/v3.
                       Credentials go to this GitHub alone.
                     maxLength: 512
-                    pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                    pattern: ^https?://[^\x00- /@?#]+(/[^\x00- ?#]*)?$
                     type: string
                   checkName:
                     description: The name of the check. Unset, it is `testrun / `
@@ -198,7 +198,7 @@ spec:
                     description: Replaces `use.baseURL` in the Playwright config,
                       and is exported as BASE_URL.
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^https?://[^\x00- ]+$
                     type: string
                   concurrency:
                     description: Limits how many related runs are under way at once.
@@ -390,7 +390,7 @@ spec:
                     description: The image that runs the tests. It needs python3 and
                       node, and git for a git source. Unset, it is the chart's `runs.image`.
                     maxLength: 512
-                    pattern: ^\S+$
+                    pattern: ^[^\x00- ]+$
                     type: string
                   install:
                     default: auto
@@ -459,7 +459,7 @@ spec:
                             description: A branch, a tag or a commit SHA. Unset, it
                               is the default branch.
                             maxLength: 255
-                            pattern: ^[^-+\s:][^\s:]*$
+                            pattern: ^[^-+\x00- :][^\x00- :]*$
                             type: string
                           secretRef:
                             description: A Secret with `token`, with `username` and
@@ -479,7 +479,7 @@ spec:
                             description: Any URL that git clones. Unset, it is the
                               project's repository.
                             maxLength: 2048
-                            pattern: ^[^-\s]\S*$
+                            pattern: ^[^-\x00- ][^\x00- ]*$
                             type: string
                             x-kubernetes-validations:
                             - message: must not hold a password; put it in secretRef
@@ -892,7 +892,7 @@ spec:
                 description: Replaces `use.baseURL` in the Playwright config, and
                   is exported as BASE_URL.
                 maxLength: 2048
-                pattern: ^https?://\S+$
+                pattern: ^https?://[^\x00- ]+$
                 type: string
               cancel:
                 default: false
@@ -1085,7 +1085,7 @@ spec:
                 description: The image that runs the tests. It needs python3 and node,
                   and git for a git source. Unset, it is the chart's `runs.image`.
                 maxLength: 512
-                pattern: ^\S+$
+                pattern: ^[^\x00- ]+$
                 type: string
               install:
                 default: auto
@@ -1160,7 +1160,7 @@ spec:
                         description: A branch, a tag or a commit SHA. Unset, it is
                           the default branch.
                         maxLength: 255
-                        pattern: ^[^-+\s:][^\s:]*$
+                        pattern: ^[^-+\x00- :][^\x00- :]*$
                         type: string
                       secretRef:
                         description: A Secret with `token`, with `username` and `password`,
@@ -1179,7 +1179,7 @@ spec:
                         description: Any URL that git clones. Unset, it is the project's
                           repository.
                         maxLength: 2048
-                        pattern: ^[^-\s]\S*$
+                        pattern: ^[^-\x00- ][^\x00- ]*$
                         type: string
                         x-kubernetes-validations:
                         - message: must not hold a password; put it in secretRef
@@ -1272,7 +1272,7 @@ spec:
                   url:
                     description: The deployment's URL.
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^https?://[^\x00- ]+$
                     type: string
                 required:
                 - event
@@ -1634,6 +1634,7 @@ metadata:
     app.kubernetes.io/instance: "testrun"
     app.kubernetes.io/version: "0.1.0"
 spec:
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: testrun
     app.kubernetes.io/instance: "testrun"

@@ -13,6 +13,9 @@ from tests.standins.github import payloads
 
 pytestmark = pytest.mark.disruptive
 
+# Nothing listens there, and nothing but GitHub may be sought there.
+GITHUB_PROXY = {"name": "HTTPS_PROXY", "value": "http://127.0.0.1:9"}
+
 
 def test_a_restart_changes_no_verdict_and_adopts_the_job(project, ns, cluster):
     shop = project(files={"a.spec.ts": spec(before="console.log('early');", during=sleep(6), after="")}, template={})
@@ -66,7 +69,7 @@ def test_with_listed_namespaces_and_silent_watches_deadlines_still_fire(ns, clus
         target = {"endpoints": [{"addresses": [host]}], "ports": [{"name": "", "port": between.server_address[1]}]}
         system.create("endpointslices", "kubernetes", labels, addressType="IPv4", **target)
         try:
-            through_relay = json.dumps([{"name": "KUBERNETES_SERVICE_HOST", "value": "kubernetes"}])
+            through_relay = json.dumps([{"name": "KUBERNETES_SERVICE_HOST", "value": "kubernetes"}, GITHUB_PROXY])
             cluster.install("--set", f"namespaces={{{ns.name}}}", "--set-json", f"extraEnv={through_relay}")
             assert "testrun" not in kubectl("get", "clusterrolebindings", "-o", "name").stdout
             unlisted = other.run(**NEVER_SCHEDULED)

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testrun.api.status import TestRunStatus
-from testrun.core import diagnosis, names
+from testrun.core import diagnosis, names, queue
 from testrun.core.lifecycle import decide
 from testrun.core.observation import Obstacle, Reporting
 from testrun.core.wrapup import Action
-from testrun.runner.protocol import Ended, Uploaded
+from testrun.runner.protocol import Ended, Prepared, Problem, Uploaded
 from tests.unit.builders import SHA, T0, at, exited, job, launched, pod, progress, run, seen, shard
 
 TRIGGERED = {"project": "shop", "trigger": {"event": "push", "commit": SHA}}
@@ -21,8 +21,8 @@ UNSCHEDULED = {
 }
 
 
-def waiting(reason):
-    return pod(0, {"waiting": {"reason": reason}}, phase="Pending")
+def waiting(reason, message="not found"):
+    return pod(0, {"waiting": {"reason": reason, "message": message}}, phase="Pending")
 
 
 def standing(observation):
@@ -59,7 +59,7 @@ worlds = st.fixed_dictionaries(
             st.sampled_from([{}, {"passed": 1}, {"passed": 1, "running": 1}, {"failed": 1}]),
         ),
         "deleted": st.sampled_from([False] * 5 + [True]),
-        "launch_obstacle": st.sampled_from([None] * 3 + [Obstacle("GitHubUnavailable", "x")]),
+        "obstacle": st.sampled_from([None] * 3 + [Obstacle("GitHubUnavailable", "x")]),
     }
 )
 
@@ -85,6 +85,8 @@ def test_whatever_happens_a_verdict_comes_by_the_deadline_and_never_changes(step
     [
         ({"pods": [waiting("ErrImagePull")]}, 5, ("Pending", "ImagePullFailed")),
         ({"pods": [waiting("ErrImagePull")]}, 31, ("Error", "ImagePullFailed")),
+        ({"pods": [waiting("ErrImagePull", "unexpected EOF")]}, 100, ("Pending", "ImagePullFailed")),
+        ({"pods": [pod(**UNSCHEDULED)], "listening_since": at(900)}, 901, ("Pending", "Unschedulable")),
         ({"pods": [waiting("InvalidImageName")]}, 0, ("Error", "ImagePullFailed")),
         ({"pods": [waiting("CreateContainerConfigError")]}, 31, ("Error", "ContainerInvalid")),
         ({"pods": [waiting("ContainerCreating")]}, 299, ("Pending", "Starting")),
@@ -151,6 +153,8 @@ MERGE_JOB = names.merge_job(run())
         ({"pods": [pod(meta={"deletionTimestamp": T0})], "jobs": []}, Action.STORE),
         ({"pods": [exited()], "progress": replace(UPLOADED, merged=True)}, Action.STORE),
         ({"pods": [exited()], "progress": UPLOADED}, Action.MERGE),
+        ({"pods": [exited()], "progress": UPLOADED, "obstacle": Obstacle("KubernetesUnavailable", "x")}, Action.MERGE),
+        ({"pods": [exited()], "progress": UPLOADED, "obstacle": diagnosis.refused("denied")}, Action.STORE),
         ({"pods": [exited()], "progress": UPLOADED, "jobs": [job(), job(MERGE_JOB)]}, None),
         ({"pods": [exited(of=MERGE_JOB)], "progress": UPLOADED, "jobs": [job(MERGE_JOB)]}, Action.STORE),
     ],
@@ -183,3 +187,21 @@ def test_failed_indexes_are_read_as_kubernetes_writes_them(failed):
     firsts, lasts = sorted(n for n in failed if n - 1 not in failed), sorted(n for n in failed if n + 1 not in failed)
     text = ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
     assert {n for n in range(22) if job(failedIndexes=text).gave_up_on(n)} == failed
+
+
+def test_the_init_container_that_failed_is_named_rather_than_the_sidecar_killed_for_it():
+    ended = [{"name": name, "state": {"terminated": {"exitCode": 1}}} for name in ("db", "migrate")]
+    failed = pod(0, {"waiting": {}}, phase="Failed", initContainerStatuses=ended)
+    assert "Container migrate" in decide(seen(launched(), pods=[failed])).status.message
+
+
+def test_the_status_stays_small_whatever_a_runner_says():
+    long = "x" * 1_000_000
+    said = shard(0, Ended("none", problem=Problem("InstallFailed", long)), prepared=Prepared(long, long))
+    assert len(decide(seen(launched(), progress=progress(said))).status.model_dump_json()) < 10_000
+
+
+def test_a_run_that_lost_files_says_so_and_frees_its_slot():
+    stored = after(seen(finished(), progress=replace(progress(stored=True), loss="the volume is full"))).run
+    assert stored.status.condition("ArtifactsStored").status == "False"
+    assert not queue.holds_slot(stored)

@@ -1,6 +1,7 @@
 """The operator's side of the runner protocol, with the real database and store."""
 
 import json
+import shutil
 from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
+from testrun.adapters import volume
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import results, runs, tables
 from testrun.adapters.database.engine import Database
@@ -95,7 +97,15 @@ async def test_requests_that_are_not_this_runs_own_are_refused(operator):
 
 
 async def test_a_runner_writes_only_its_own_kinds_of_file(operator):
-    for path in ("junit.xml", "logs/pod/runner.log", "report/..%2F..%2Fx", "report//x", "report/a%00", "report"):
+    for path in (
+        "junit.xml",
+        "logs/pod/runner.log",
+        "report/..%2F..%2Fx",
+        "report//x",
+        "report/index.html/x",
+        "report/a%00",
+        "report",
+    ):
         assert await operator.put(path) == 400
     assert await operator.put("blobs/shard-1.zip", b"zip" * 1_000_000) == 204
     blobs = f"/runner/v1/runs/{UID}/artifacts/blobs"
@@ -156,3 +166,10 @@ def test_a_shard_cannot_plan_without_bound():
 def test_an_accepted_artifact_path_stays_in_its_folder(parts):
     path = "/".join(parts)
     assert artifacts.refusal(path) or (path.startswith("report/") and not {"..", ".", ""} & set(path.split("/")))
+
+
+async def test_a_full_volume_refuses_files_but_still_takes_results(operator, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=volume.RESERVE_BYTES))
+    assert await operator.put("attachments/trace.zip") == 413
+    assert (await operator.send(0, 0, plan("a"))).status == 200
+    assert "storage.size" in (await operator.database.read(results.progress_of, UID)).loss

@@ -56,7 +56,7 @@ spec:
                     description: GitHub's API; for GitHub Enterprise Server, https://HOST/api/v3. Credentials go to this GitHub
                       alone.
                     maxLength: 512
-                    pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                    pattern: ^https?://[^\x00- /@?#]+(/[^\x00- ?#]*)?$
                     type: string
                     default: https://api.github.com
                   secretRef:
@@ -324,7 +324,7 @@ spec:
                         properties:
                           url:
                             maxLength: 2048
-                            pattern: ^[^-\s]\S*$
+                            pattern: ^[^-\x00- ][^\x00- ]*$
                             type: string
                             description: Any URL that git clones. Unset, it is the project's repository.
                             x-kubernetes-validations:
@@ -332,7 +332,7 @@ spec:
                               rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
                           revision:
                             maxLength: 255
-                            pattern: ^[^-+\s:][^\s:]*$
+                            pattern: ^[^-+\x00- :][^\x00- :]*$
                             type: string
                             description: A branch, a tag or a commit SHA. Unset, it is the default branch.
                           secretRef:
@@ -397,7 +397,7 @@ spec:
                       rule: '!self.matches(''(^|/)[.][.](/|$)'')'
                   image:
                     maxLength: 512
-                    pattern: ^\S+$
+                    pattern: ^[^\x00- ]+$
                     type: string
                     description: The image that runs the tests. It needs python3 and node, and git for a git source. Unset,
                       it is the chart's `runs.image`.
@@ -417,7 +417,7 @@ spec:
                     description: Arguments for `playwright test`, such as --project=chromium.
                   baseURL:
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^https?://[^\x00- ]+$
                     type: string
                     description: Replaces `use.baseURL` in the Playwright config, and is exported as BASE_URL.
                   env:

@@ -67,7 +67,7 @@ spec:
                     properties:
                       url:
                         maxLength: 2048
-                        pattern: ^[^-\s]\S*$
+                        pattern: ^[^-\x00- ][^\x00- ]*$
                         type: string
                         description: Any URL that git clones. Unset, it is the project's repository.
                         x-kubernetes-validations:
@@ -75,7 +75,7 @@ spec:
                           rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
                       revision:
                         maxLength: 255
-                        pattern: ^[^-+\s:][^\s:]*$
+                        pattern: ^[^-+\x00- :][^\x00- :]*$
                         type: string
                         description: A branch, a tag or a commit SHA. Unset, it is the default branch.
                       secretRef:
@@ -140,7 +140,7 @@ spec:
                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
               image:
                 maxLength: 512
-                pattern: ^\S+$
+                pattern: ^[^\x00- ]+$
                 type: string
                 description: The image that runs the tests. It needs python3 and node, and git for a git source. Unset, it
                   is the chart's `runs.image`.
@@ -160,7 +160,7 @@ spec:
                 description: Arguments for `playwright test`, such as --project=chromium.
               baseURL:
                 maxLength: 2048
-                pattern: ^https?://\S+$
+                pattern: ^https?://[^\x00- ]+$
                 type: string
                 description: Replaces `use.baseURL` in the Playwright config, and is exported as BASE_URL.
               env:
@@ -419,7 +419,7 @@ spec:
                     description: The deployment's environment, which gets a check of its own.
                   url:
                     maxLength: 2048
-                    pattern: ^https?://\S+$
+                    pattern: ^https?://[^\x00- ]+$
                     type: string
                     description: The deployment's URL.
                   fork:

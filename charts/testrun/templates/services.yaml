@@ -9,6 +9,10 @@ metadata:
   labels:
     {{- include "testrun.labels" $ | nindent 4 }}
 spec:
+  {{- if eq $port "operator" }}
+  {{- /* Readiness is the whole pod's, and trouble in the sidecar must not cut runners off from the operator. */}}
+  publishNotReadyAddresses: true
+  {{- end }}
   selector:
     {{- include "testrun.selector" $ | nindent 4 }}
   ports:

@@ -5,13 +5,17 @@ from pathlib import Path
 
 from obstore.store import LocalStore
 
+from testrun.adapters import volume
+
 
 class Artifacts:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._store = LocalStore(folder, mkdir=True, automatic_cleanup=True)
 
-    async def put(self, path: str, content: Path | AsyncIterable[bytes]) -> None:
+    async def put(self, path: str, content: Path | AsyncIterable[bytes], size: int) -> None:
         """A file appears whole or not at all."""
+        volume.require_room(self._folder, size)
         await self._store.put_async(path, content, max_concurrency=2)
 
     async def get(self, path: str) -> tuple[int, AsyncIterator[bytes]]:

@@ -1,14 +1,19 @@
 """The Kubernetes API. Bodies go as JSON and come back as our own small models, not the client's large ones."""
 
-from collections.abc import AsyncIterator
+import logging
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import aiohttp
 from kubernetes.aio import client, config
+from pydantic import ValidationError
 
 from testrun.api.base import Json, Resource
+from testrun.core.text import invalid
+
+log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Resource)
 
@@ -42,6 +47,8 @@ class Kube:
         configuration = client.Configuration()
         config.load_incluster_config(client_configuration=configuration)
         configuration.connection_pool_maxsize = 0  # each followed log holds a connection
+        # HTTPS_PROXY is there for GitHub.
+        configuration.proxy, configuration.client_session_kwargs = None, {"trust_env": False}
         async with client.ApiClient(configuration) as api:
             yield cls(api)
 
@@ -110,7 +117,27 @@ class Kube:
                 return
 
     async def find(self, kind: type[R], namespace: str | None, labels: str = "") -> list[R]:
-        return [kind.model_validate(item) async for item in self.list_json(kind, namespace, labels)]
+        """One object that cannot be read, in whichever namespace, does not hide the others."""
+        found = []
+        async for item in self.list_json(kind, namespace, labels):
+            try:
+                found.append(kind.model_validate(item))
+            except ValidationError as error:
+                log.warning("Leaving out %s %s: %s", kind.__name__, item["metadata"]["name"], invalid(error))
+        return found
+
+    async def readable(self, kind: type[Resource], namespaces: Sequence[str]) -> list[str | None]:
+        """The namespaces to list, where None is all of them. One that was deleted has taken our Role with it."""
+        allowed: list[str | None] = []
+        for namespace in namespaces:
+            try:
+                await self._call("GET", _path(kind, namespace), limit=1)
+                allowed.append(namespace)
+            except KubeError as error:
+                if error.status != 403:
+                    raise
+                log.error("Leaving out namespace %s; run `helm upgrade` once it exists: %s", namespace, error)
+        return allowed if namespaces else [None]
 
     async def create(self, kind: type[R], body: Json, *, dry_run: bool = False) -> R | None:
         """None if an object of that name exists already."""

@@ -4,6 +4,8 @@ import mmap
 from collections.abc import AsyncIterable, AsyncIterator
 from pathlib import Path
 
+from testrun.adapters import volume
+
 MAX_LOG_BYTES = 2 * 1024**3  # of one container
 
 
@@ -45,4 +47,5 @@ async def append(file: Path, chunks: AsyncIterable[bytes]) -> None:
         async for chunk in chunks:
             if log.tell() >= MAX_LOG_BYTES:
                 return
+            volume.require_room(file.parent, len(chunk))
             log.write(chunk)

@@ -25,7 +25,10 @@ class GitHubSettings(Model):
     repository: str = Field(max_length=200, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*/[A-Za-z0-9_.-]+$")
     """The repository, as owner/name."""
     api_url: str = Field(
-        default="https://api.github.com", alias="apiURL", max_length=512, pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$"
+        default="https://api.github.com",
+        alias="apiURL",
+        max_length=512,
+        pattern=r"^https?://[^\x00- /@?#]+(/[^\x00- ?#]*)?$",
     )
     """GitHub's API; for GitHub Enterprise Server, https://HOST/api/v3. Credentials go to this GitHub alone."""
     secret_ref: Reference

@@ -35,10 +35,5 @@ class Settings(BaseSettings):
     def database_file(self) -> Path:
         return self.data_dir / "testrun.db"
 
-    @property
-    def scopes(self) -> list[str | None]:
-        """The namespaces to list, where None is all of them."""
-        return [*self.namespaces] or [None]
-
     def covers(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -7,8 +7,9 @@ from pydantic import ConfigDict, Field, StringConstraints
 from testrun.api.base import Duration, Json, Model, ObjectName, Reference, between, rule, rules
 from testrun.api.environment import EnvFrom, EnvVar, Key
 
+# Patterns avoid \s and \w, which mean more to pydantic than to the API server.
 Text = Annotated[str, StringConstraints(max_length=4096)]
-Url = Annotated[str, StringConstraints(max_length=2048, pattern=r"^https?://\S+$")]
+Url = Annotated[str, StringConstraints(max_length=2048, pattern=r"^https?://[^\x00- ]+$")]
 Sha = Annotated[str, StringConstraints(max_length=64, pattern=r"^[0-9a-f]{40,64}$")]
 
 _STAYS_INSIDE = rules(rule("!self.matches('(^|/)[.][.](/|$)')", "must not contain '..'"))
@@ -18,13 +19,13 @@ class GitSource(Model):
     url: str | None = Field(
         default=None,
         max_length=2048,
-        pattern=r"^[^-\s]\S*$",
+        pattern=r"^[^-\x00- ][^\x00- ]*$",
         json_schema_extra=rules(
             rule("!self.matches('^[^/]+://[^/]*:[^/]*@')", "must not hold a password; put it in secretRef")
         ),
     )
     """Any URL that git clones. Unset, it is the project's repository."""
-    revision: str | None = Field(default=None, max_length=255, pattern=r"^[^-+\s:][^\s:]*$")
+    revision: str | None = Field(default=None, max_length=255, pattern=r"^[^-+\x00- :][^\x00- :]*$")
     """A branch, a tag or a commit SHA. Unset, it is the default branch."""
     secret_ref: Reference | None = None
     """A Secret with `token`, with `username` and `password`, or with `ssh-privatekey` and `known_hosts`.
@@ -78,7 +79,7 @@ class RunTemplate(Model):
     """Where the tests come from. With none, they are in the image, at its working directory."""
     working_dir: str | None = Field(default=None, max_length=1024, json_schema_extra=_STAYS_INSIDE)
     """The folder of the source that holds the Playwright config."""
-    image: str | None = Field(default=None, max_length=512, pattern=r"^\S+$")
+    image: str | None = Field(default=None, max_length=512, pattern=r"^[^\x00- ]+$")
     """The image that runs the tests. It needs python3 and node, and git for a git source.
     Unset, it is the chart's `runs.image`."""
     install: Text = Field(default="auto", min_length=1)

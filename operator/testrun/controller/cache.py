@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from cachetools import TTLCache
 from pydantic import ValidationError
 
 from testrun.api.base import Json, Resource
@@ -72,6 +73,8 @@ class Cache:
         self.jobs: Grouped[Job] = Grouped()
         self.pods: Grouped[Pod] = Grouped()
         self.refusals: Grouped[Event] = Grouped()  # by the uid of the Job
+        # A watch that was stalled replays old states of these, which would be taken for new runs.
+        self._forgotten: TTLCache[str, None] = TTLCache(maxsize=100_000, ttl=3600)
 
     def project(self, namespace: str, name: str | None) -> TestProject | None:
         # The newest, in case the deletion of an older one of that name was missed.
@@ -86,6 +89,8 @@ class Cache:
             if tracked:
                 tracked.deleted = True
             return tracked
+        if meta["uid"] in self._forgotten:
+            return None
         if tracked and (tracked.deleted or int(meta["resourceVersion"]) <= tracked.run.metadata.resource_version):
             return None
         try:
@@ -105,5 +110,6 @@ class Cache:
 
     def forget(self, run: TestRun) -> None:
         del self.runs[run.metadata.uid]
+        self._forgotten[run.metadata.uid] = None
         self.jobs.clear(owner_key(run))
         self.pods.clear(owner_key(run))

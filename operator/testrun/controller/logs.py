@@ -59,16 +59,20 @@ class LogCollector:
         return True
 
     async def store(self, run: TestRun, pods: Sequence[Pod]) -> None:
-        """Reads what is left of each log, and moves them all to the store."""
+        """Reads what is left of each log, and copies them all to the store."""
         await self._finish(run, seconds=2)  # streams end with their containers; one on a lost node never does
         self.follow(run, pods, to_the_end=False)
         await self._finish(run, seconds=60)
-        self._followers.pop(run.metadata.uid)
 
         folder = self._folder(run)
         for file in sorted(folder.glob("*/*.log")):
-            await self._context.store.put(f"{names.artifacts(run)}/logs/{file.relative_to(folder)}", file)
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            path = f"{names.artifacts(run)}/logs/{file.relative_to(folder)}"
+            await self._context.store.put(path, file, file.stat().st_size)
+
+    async def discard(self, run: TestRun) -> None:
+        """Only once the run is marked as stored: an attempt that is repeated needs these, as the pods may be gone."""
+        self._followers.pop(run.metadata.uid, None)
+        await asyncio.to_thread(shutil.rmtree, self._folder(run), ignore_errors=True)
 
     async def _finish(self, run: TestRun, seconds: float) -> None:
         followers = self._followers.get(run.metadata.uid, {})

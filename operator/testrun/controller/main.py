@@ -23,10 +23,10 @@ PORT = 8080
 _SWEEP_SECONDS = 600.0
 
 
-async def _load(context: Context, projects: WorkQueue) -> None:
+async def _load(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
     """A queue is only right when all of its runs are known, so this comes before the first decision."""
     cache = context.cache
-    for namespace in context.settings.scopes:
+    for namespace in scopes:
         for project in await context.kube.find(TestProject, namespace):
             cache.projects.put(project.metadata.namespace, project)
             projects.add(project.key)
@@ -53,7 +53,8 @@ async def run(settings: Settings) -> None:
             token_key=await database.write(keys.token_key),
         )
         projects = WorkQueue(partial(check_project, context), at_once=32)
-        await _load(context, projects)
+        scopes = await context.kube.readable(TestRun, settings.namespaces)
+        await _load(context, scopes, projects)
 
         async def sweep(_: str) -> float:
             await storing.remove_expired(context)
@@ -68,4 +69,4 @@ async def run(settings: Settings) -> None:
         sweeper.add("expired runs")
         for uid in context.cache.runs:
             reconciler.queue.add(uid)
-        await watches.watch(context, reconciler, projects)
+        await watches.watch(context, scopes, reconciler, projects)

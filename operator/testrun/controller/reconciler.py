@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from testrun.adapters.database import results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
+from testrun.adapters.volume import VolumeFullError
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
@@ -18,10 +19,11 @@ from testrun.controller.context import Context
 from testrun.controller.launch import launch
 from testrun.controller.logs import LogCollector
 from testrun.controller.reporter import Reporter
-from testrun.core import conditions, lifecycle, manifests, names, queue
+from testrun.core import conditions, lifecycle, manifests, names, queue, wrapup
 from testrun.core.lifecycle import Decision
 from testrun.core.observation import Observation, Obstacle
 from testrun.core.progress import Progress
+from testrun.core.text import one_line
 from testrun.core.wrapup import Action
 
 log = logging.getLogger(__name__)
@@ -66,11 +68,11 @@ class Reconciler:
     async def _advance(self, tracked: Tracked, obstacle: Obstacle | None = None) -> tuple[Observation, Decision]:
         # Two runs must not both take the last slot, each before the other's status is written.
         async with self._admission.hold(None if tracked.run.status.start_time else group_key(tracked.run)):
-            seen = replace(await self._observe(tracked), launch_obstacle=obstacle)
+            seen = replace(await self._observe(tracked), obstacle=obstacle)
             decision = lifecycle.decide(seen)
             if _is_grave(seen, decision):
                 await self._refresh(tracked)
-                seen = replace(await self._observe(tracked), launch_obstacle=obstacle)
+                seen = replace(await self._observe(tracked), obstacle=obstacle)
                 decision = lifecycle.decide(seen)
             before = seen.run.status
             if decision.status != before and not await self._record(tracked, decision.status):
@@ -104,8 +106,8 @@ class Reconciler:
     async def _refresh(self, tracked: Tracked) -> None:
         meta = tracked.run.metadata
         await asyncio.gather(
-            self._refresh_owned(tracked.run, Job, self._cache.jobs),
-            self._refresh_owned(tracked.run, Pod, self._cache.pods),
+            self._refresh_owned(tracked, Job, self._cache.jobs),
+            self._refresh_owned(tracked, Pod, self._cache.pods),
         )
         # The run last: if its pods are gone because it is, that is what this finds.
         if not tracked.deleted:
@@ -115,10 +117,15 @@ class Reconciler:
             else:
                 tracked.deleted = True
 
-    async def _refresh_owned(self, run: TestRun, kind: type[R], known: Grouped[R]) -> None:
-        key = owner_key(run)
+    async def _refresh_owned(self, tracked: Tracked, kind: type[R], known: Grouped[R]) -> None:
+        run, key = tracked.run, owner_key(tracked.run)
         before = known.of(key)
-        found = await self._kube.find(kind, run.metadata.namespace, f"{RUN_UID_LABEL}={run.metadata.uid}")
+        try:
+            found = await self._kube.find(kind, run.metadata.namespace, f"{RUN_UID_LABEL}={run.metadata.uid}")
+        except KubeError as error:
+            if not (error.status == 403 and tracked.deleted):
+                raise
+            found = []  # its namespace is gone, and our Role with it
         for item in found:
             known.put(key, item)
         uids = {item.metadata.uid for item in found}
@@ -178,20 +185,28 @@ class Reconciler:
             case Action.STOP:
                 await self._kube.delete(Job, meta.namespace, names.job(run))
             case Action.STORE:
-                await self._store(run, seen)
+                await self._store(seen)
             case Action.REMOVE:
                 await self._kube.delete(TestRun, meta.namespace, meta.name, meta.uid)
                 tracked.deleted = True
         return None
 
-    async def _store(self, run: TestRun, seen: Observation) -> None:
-        await self._logs.store(run, seen.pods)
-        await storing.store_reports(self._context, run, merged=seen.progress.merged)
-        merge_job = names.merge_job(run)
-        if seen.job_named(merge_job) and not all(pod.stopped for pod in seen.pods_of(merge_job)):
-            await self._kube.delete(Job, run.metadata.namespace, merge_job)
-        await self._kube.delete(Secret, run.metadata.namespace, names.job(run))
-        await self._context.database.write(runs.mark_stored, run.metadata.uid)
+    async def _store(self, seen: Observation) -> None:
+        run, database = seen.run, self._context.database
+        try:
+            await storing.store_reports(self._context, run, merged=seen.progress.merged)
+            await self._logs.store(run, seen.pods)
+        except Exception as error:
+            if not (isinstance(error, VolumeFullError) or wrapup.overdue(seen)):
+                raise
+            await database.write(runs.note_loss, run.metadata.uid, one_line(str(error), 500))
+        if not seen.deleted:  # else Kubernetes removes these
+            merge_job = names.merge_job(run)
+            if seen.job_named(merge_job) and not all(pod.stopped for pod in seen.pods_of(merge_job)):
+                await self._kube.delete(Job, run.metadata.namespace, merge_job)
+            await self._kube.delete(Secret, run.metadata.namespace, names.job(run))
+        await database.write(runs.mark_stored, run.metadata.uid)
+        await self._logs.discard(run)
 
 
 def _is_grave(seen: Observation, decision: Decision) -> bool:

@@ -37,7 +37,7 @@ async def store_reports(context: Context, run: TestRun, *, merged: bool) -> None
         file = Path(scratch, "report")
         for path, render in wanted.items():
             await context.database.read(_write, run, render, file)
-            await context.store.put(f"{folder}/{path}", file)
+            await context.store.put(f"{folder}/{path}", file, file.stat().st_size)
 
 
 async def remove_expired(context: Context) -> None:

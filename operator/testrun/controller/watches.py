@@ -29,7 +29,7 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def watch(context: Context, reconciler: Reconciler, projects: WorkQueue) -> None:
+async def watch(context: Context, scopes: list[str | None], reconciler: Reconciler, projects: WorkQueue) -> None:
     """Returns on SIGTERM, and raises if a watch cannot go on."""
     registry = kopf.OperatorRegistry()
     settings, cache = _settings(), context.cache
@@ -74,7 +74,9 @@ async def watch(context: Context, reconciler: Reconciler, projects: WorkQueue) -
     on(Job, see_owned(Job, cache.jobs))
     on(Pod, see_owned(Pod, cache.pods))
     on(Event, see_refusal)
-    namespaces = context.settings.namespaces
+    if not scopes:
+        raise SystemExit("The operator has rights in none of its namespaces.")
+    namespaces = [scope for scope in scopes if scope]
     await kopf.operator(
         registry=registry, settings=settings, standalone=True, clusterwide=not namespaces, namespaces=namespaces
     )

@@ -18,4 +18,6 @@ def refusal(path: str) -> str | None:
         return f"a path has at most {protocol.MAX_ARTIFACT_PATH_BYTES} bytes, and each part at most 200"
     if path != protocol.PLAYWRIGHT_JSON and (len(parts) < 2 or parts[0] not in _FOLDERS):
         return f"artifacts go under {', '.join(_FOLDERS)}"
+    if path.startswith(f"{protocol.HTML_INDEX}/"):
+        return f"{protocol.HTML_INDEX} is a file"
     return None

@@ -46,10 +46,12 @@ def updated(conditions: list[Condition], states: dict[str, State], now: datetime
 
 
 def _stored(seen: Observation) -> State:
+    if seen.progress.stored and seen.progress.loss:
+        return "False", "Incomplete", f"Some files could not be stored: {seen.progress.loss}."
     if seen.progress.stored and seen.progress.merged:
         return "True", "Stored", ""
     if seen.progress.stored:
-        return "True", "SummaryOnly", "Playwright left no report to merge, so the HTML report is a plain summary."
+        return "True", "SummaryOnly", "No report of Playwright could be merged, so the HTML report is a plain summary."
     if seen.job_named(names.merge_job(seen.run)) or wrapup.was_merging(seen):
         return "Unknown", wrapup.MERGING, "A shard was lost, so a pod of its own merges the reports."
     return "Unknown", "Waiting", ""

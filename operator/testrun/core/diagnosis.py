@@ -18,6 +18,7 @@ BRIEFLY = timedelta(seconds=5)
 # Long enough for the kubelet to pull again, in case the registry only hiccuped.
 PULL_PATIENCE = timedelta(seconds=30)
 
+_PULL_REFUSED = re.compile(r"not found|unknown|denied|unauthorized|forbidden|failed to resolve", re.IGNORECASE)
 _PROBLEM = TypeAdapter(Problem)
 
 
@@ -104,7 +105,7 @@ def _lost(pod: Pod, *, said_goodbye: bool) -> Standing | None:
     runner = pod.runner
     if runner.terminated and runner.terminated.started_at:
         return _exited(pod, runner, runner.terminated)
-    for container in pod.all_containers:
+    for container in reversed(pod.all_containers):  # those before the one that failed were killed for it
         # A sidecar that exits is restarted, so only a failed pod shows that a user's container was fatal.
         fatal = container.name in (CLONE, RUNNER) or pod.phase == "Failed"
         if fatal and container.terminated and container.terminated.exit_code:
@@ -149,7 +150,7 @@ def _not_started(seen: Observation, pod: Pod | None) -> Standing | None:
         obstacle = refused(seen.refusal) if seen.refusal and not pod else None
 
     # A shard that waits for room taken by the run's other shards is not stuck.
-    since = max([seen.start, *(shard.last_seen for shard in seen.progress.shards.values())])
+    since = max([seen.start, seen.listening_since, *(shard.last_seen for shard in seen.progress.shards.values())])
     return endure(obstacle, seen, since) if obstacle else _overdue(seen, since)
 
 
@@ -162,7 +163,9 @@ def _overdue(seen: Observation, since: datetime) -> Standing | None:
     if seen.now - since < duration(timeout):
         return None
     advice = f"See `kubectl describe pods -l testrun.dev/run={seen.run.metadata.name}`, or raise spec.startTimeout."
-    return _error("StartTimeout", f"A pod did not start within {timeout}. {advice}")
+    return _error(
+        "StartTimeout", f"A pod did not start within {timeout}; its image may still be being pulled. {advice}"
+    )
 
 
 def _waiting(container: Container) -> Obstacle | None:
@@ -172,7 +175,9 @@ def _waiting(container: Container) -> Obstacle | None:
     if state.reason in ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"):
         advice = "Check its name, and imagePullSecrets in spec.podTemplate."
         message = f"Image {container.image} cannot be pulled: {_quoted(state.message)}. {advice}"
-        return Obstacle("ImagePullFailed", message, PULL_PATIENCE if "ImagePull" in state.reason else AT_ONCE)
+        # A transfer that broke off deserves more attempts than a registry that said no.
+        patience = PULL_PATIENCE if _PULL_REFUSED.search(state.message) else None
+        return Obstacle("ImagePullFailed", message, patience if "ImagePull" in state.reason else AT_ONCE)
     if state.reason in ("CreateContainerConfigError", "CreateContainerError", "RunContainerError"):
         message = f"Container {container.name} cannot start: {_quoted(state.message)}. Fix spec.podTemplate or env."
         return _unsupported_image(container, state) or Obstacle("ContainerInvalid", message, PULL_PATIENCE)

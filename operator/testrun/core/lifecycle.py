@@ -38,7 +38,7 @@ def decide(seen: Observation) -> Decision:
         quiet_in = queue.debounced_until(seen.run) - seen.now
         return Decision(status, None, quiet_in if quiet_in > timedelta(0) else None)
     if not status.finished:
-        launch = status.job is None and seen.launch_obstacle is None
+        launch = status.job is None and seen.obstacle is None
         until_deadline = seen.deadline - seen.now
         wake_after = until_deadline if timedelta(0) < until_deadline < _TICK else _TICK
         return Decision(status, Action.LAUNCH if launch else None, wake_after)
@@ -76,8 +76,8 @@ _STARTING = Standing(Phase.PENDING, "Starting", "Waiting for the pods to start."
 
 def _before_launch(seen: Observation) -> Standing:
     status = seen.run.status
-    if seen.launch_obstacle:
-        return diagnosis.endure(seen.launch_obstacle, seen, seen.start)
+    if seen.obstacle:
+        return diagnosis.endure(seen.obstacle, seen, seen.start)
     if status.phase == Phase.PENDING and status.reason and status.message:
         return Standing(Phase.PENDING, status.reason, status.message)  # the last obstacle shows until it is gone
     return _STARTING
@@ -125,7 +125,10 @@ def _with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
             for test in progress.sample("failed")[:_FAILURES_SHOWN]
         ] or None
     for prepared in progress.prepared[:1]:
-        update |= {"commit": prepared.commit, "playwright_version": prepared.playwright_version}
+        update |= {
+            "commit": prepared.commit and clip(prepared.commit, 64),
+            "playwright_version": clip(prepared.playwright_version, 64),
+        }
     if progress.stored:
         update["artifacts"] = str(seen.settings.artifacts_dir / names.artifacts(seen.run))
     return status.model_copy(update=update)

@@ -19,6 +19,13 @@ from testrun.runner import protocol
 SECRET_TYPE = f"{GROUP}/run"
 _CLONE_TOKEN = "clone-token"
 _USER = 1001  # pwuser, in the official images
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_ANNOTATIONS = {
+    "kubectl.kubernetes.io/default-container": RUNNER,
+    # An eviction ends the run, so autoscalers should not cause one just to pack their nodes.
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "true",
+}
 
 Role = Literal["test", "merge"]
 
@@ -119,12 +126,14 @@ def _pod_template(run: TestRun, settings: Settings, role: Role, limit: timedelta
 
     init_containers = []
     if source.git:
-        init_containers.append(_container(run, settings, CLONE, "clone", {"credential": protocol.CREDENTIAL_DIR}))
+        clone = _container(run, settings, CLONE, "clone", {"credential": protocol.CREDENTIAL_DIR})
+        clone["env"] += [variable.to_json() for variable in spec.env or [] if variable.name.lower() in _PROXY_VARIABLES]
+        init_containers.append(clone)
         minted = own_secret | {"optional": True, "items": [{"key": _CLONE_TOKEN, "path": "token"}]}
         volumes["credential"] = {"secret": {"secretName": ref.name} if (ref := source.git.secret_ref) else minted}
 
     generated = {
-        "metadata": {"labels": {}, "annotations": {"kubectl.kubernetes.io/default-container": RUNNER}},
+        "metadata": {"labels": {}, "annotations": _ANNOTATIONS},
         "spec": {
             "activeDeadlineSeconds": int(limit.total_seconds()),
             "terminationGracePeriodSeconds": int(duration(spec.grace_period).total_seconds()) + 30,

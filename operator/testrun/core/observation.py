@@ -52,7 +52,7 @@ class Observation:
     jobs: Sequence[Job] = ()
     pods: Sequence[Pod] = ()
     refusal: str | None = None  # why the Job cannot create pods
-    launch_obstacle: Obstacle | None = None
+    obstacle: Obstacle | None = None
     progress: Progress = field(default_factory=Progress)
     reporting: Reporting = Reporting()
 

@@ -33,7 +33,9 @@ def merge(base: Any, patch: Any, path: str = "spec.podTemplate") -> Any:
         patched = {
             key: merge(base.get(key), value, f"{path}.{key}") for key, value in patch.items() if value is not None
         }
-        return base | patched
+        # null removes a default value, such as runAsUser, but no part of the pod's structure.
+        unset = {key for key, value in patch.items() if value is None and isinstance(base.get(key), int)}
+        return {key: value for key, value in base.items() if key not in unset} | patched
     if field == "envFrom" and isinstance(base, list) and isinstance(patch, list):
         return base + patch
     if not isinstance(base, list) or field not in _MERGE_KEYS:

@@ -70,6 +70,7 @@ class Progress:
     samples: Sequence[TestRecord] = ()  # the first few tests of each outcome that needs naming
     merged: bool = False
     stored: bool = False
+    loss: str | None = None  # why something could not be stored
 
     def count(self, *outcomes: Outcome) -> int:
         return sum(self.counts.get(outcome, 0) for outcome in outcomes)

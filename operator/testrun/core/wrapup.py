@@ -38,17 +38,20 @@ def was_merging(seen: Observation) -> bool:
     return condition is not None and condition.reason == MERGING
 
 
+def overdue(seen: Observation) -> bool:
+    return seen.silent_for(seen.run.status.completion_time or seen.now) > UPLOAD_LIMIT
+
+
 def next_action(seen: Observation) -> Action | None:
     run, progress = seen.run, seen.progress
-    overdue = seen.silent_for(run.status.completion_time or seen.now) > UPLOAD_LIMIT
-    if not overdue and any(_uploading(seen, index) for index in progress.shards):
+    if not overdue(seen) and any(_uploading(seen, index) for index in progress.shards):
         return None
 
     pods = seen.pods_of(names.job(run))
     all_stopped = all(pod.stopped for pod in pods) and len({pod.shard for pod in pods}) == run.spec.shards
     if seen.job and not (all_stopped or seen.job.ending or seen.job.metadata.deletion_timestamp):
         return Action.STOP
-    if not overdue and any(_alive(pod, seen) for pod in pods):
+    if not overdue(seen) and any(_alive(pod, seen) for pod in pods):
         return None
 
     if merge_job := seen.job_named(names.merge_job(run)):
@@ -56,6 +59,7 @@ def next_action(seen: Observation) -> Action | None:
         late = seen.now - merge_job.metadata.creation_timestamp > MERGE_LIMIT
         return Action.STORE if merger_exited or merge_job.ending or late else None
     has_blobs = any(shard.uploaded and shard.uploaded.blob for shard in progress.shards.values())
-    if has_blobs and not (progress.merged or seen.deleted or was_merging(seen) or seen.launch_obstacle):
+    refused = seen.obstacle and (seen.obstacle.patience is not None or overdue(seen))
+    if has_blobs and not (progress.merged or seen.deleted or was_merging(seen) or refused):
         return Action.MERGE
     return Action.STORE

@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import results, runs
 from testrun.adapters.database.engine import Database
+from testrun.adapters.volume import VolumeFullError
 from testrun.core import artifacts, tokens
 from testrun.core.progress import ConflictError, TooManyTestsError
 from testrun.core.text import invalid
@@ -75,7 +76,11 @@ class RunnerEndpoint:
             raise web.HTTPBadRequest(text="send the file as it is, with Content-Length")
         if size > protocol.MAX_ARTIFACT_BYTES:
             raise web.HTTPRequestEntityTooLarge(protocol.MAX_ARTIFACT_BYTES, size)
-        await self.store.put(f"{run.artifacts}/{path}", request.content.iter_any())
+        try:
+            await self.store.put(f"{run.artifacts}/{path}", request.content.iter_any(), size)
+        except VolumeFullError as error:
+            await self.database.write(runs.note_loss, uid, str(error))
+            raise web.HTTPRequestEntityTooLarge(0, size, text=str(error)) from None
         if path == protocol.HTML_INDEX:
             await self.database.write(runs.mark_merged, uid)
         return web.Response(status=204)

@@ -19,7 +19,8 @@ class Signer:
 
 
 async def all_projects(context: Context) -> list[TestProject]:
-    return [each for scope in context.settings.scopes for each in await context.kube.find(TestProject, scope)]
+    scopes = await context.kube.readable(TestProject, context.settings.namespaces)
+    return [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
 
 
 class Signers:

@@ -19,6 +19,7 @@ def put(db: Connection, name: str, value: str) -> None:
 
 def token_key(db: Connection) -> bytes:
     """Signs runners' tokens."""
-    key = get(db, "runner") or secrets.token_hex(32)
-    put(db, "runner", key)
+    key = get(db, "runner")
+    if key is None:
+        put(db, "runner", key := secrets.token_hex(32))
     return bytes.fromhex(key)

@@ -21,7 +21,7 @@ _worst = select(func.max(_severity).label("severity")).where(tests.c.run == _uid
 _place = func.row_number().over(partition_by=tests.c.id, order_by=(_severity.desc(), tests.c.shard))
 _ranked = select(tests, _place.label("place")).where(tests.c.run == _uid)
 
-_FLAGS = select(runs.c.merged, runs.c.stored).where(runs.c.uid == _uid)
+_FLAGS = select(runs.c.merged, runs.c.stored, runs.c.loss).where(runs.c.uid == _uid)
 _STATES = select(shards.c.shard, shards.c.state).where(shards.c.run == _uid)
 _STATE = select(shards.c.state).where(shards.c.run == _uid, shards.c.shard == _index)
 _SET_STATE = update(shards).where(shards.c.run == _uid, shards.c.shard == _index)
@@ -107,7 +107,7 @@ def progress_of(db: Connection, uid: str) -> Progress:
     rows = db.execute(_COUNTS, {"uid": uid}) if heard else ()
     counts = {BEST_TO_WORST[severity]: number for severity, number in rows}
     named = [outcome for outcome in counts if outcome not in ("passed", "skipped")]
-    return Progress(heard, counts, with_outcomes(db, uid, named, _SAMPLES), flags.merged, flags.stored)
+    return Progress(heard, counts, with_outcomes(db, uid, named, _SAMPLES), flags.merged, flags.stored, flags.loss)
 
 
 def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int) -> list[TestRecord]:

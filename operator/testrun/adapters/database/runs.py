@@ -50,6 +50,10 @@ def mark_stored(db: Connection, uid: str) -> None:
     db.execute(_UPDATE, {"run": uid, "stored": True})
 
 
+def note_loss(db: Connection, uid: str, why: str) -> None:
+    db.execute(_UPDATE, {"run": uid, "loss": why})
+
+
 def archive(db: Connection, uid: str, now: datetime) -> None:
     db.execute(_UPDATE, {"run": uid, "archived_at": now.timestamp()})
 

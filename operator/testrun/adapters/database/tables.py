@@ -24,6 +24,7 @@ runs = Table(
     Column("resource", JSON, nullable=False),
     Column("merged", Boolean, nullable=False, default=False),
     Column("stored", Boolean, nullable=False, default=False),
+    Column("loss", Text),  # why something could not be stored
     # When the TestRun was gone and nothing was left to do. Retention counts from then.
     Column("archived_at", Float, index=True),
 )

@@ -111,6 +111,8 @@ class Repository:
         if not response.is_success:
             self._check_allowance()
             raise _error(response, message)
+        if response.content and "json" not in response.headers.get("content-type", ""):
+            raise GitHubError("GitHubRefused", f"{self._api} did not answer in JSON. Check spec.github.apiURL.")
         return response
 
     def _check_allowance(self) -> None:

@@ -20,6 +20,7 @@ def upgrade() -> None:
         Column("resource", JSON, nullable=False),
         Column("merged", Boolean, nullable=False),
         Column("stored", Boolean, nullable=False),
+        Column("loss", Text),
         Column("archived_at", Float, index=True),
     )
     op.create_table(
