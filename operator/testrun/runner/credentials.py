@@ -56,9 +56,10 @@ def grant(remote: Remote, secret: Mapping[str, str], private: Path) -> Access:
     if not login:
         return Access(config, no_prompt)
     answer = _write(private / "login", "username={}\npassword={}".format(*login))
-    config += [
-        f'credential.{remote.origin}.helper=!f() {{ test "$1" != get || cat {shlex.quote(str(answer))}; }}; f',
-    ]
+    # Git asks a helper afresh for each origin, after a redirect too. An extra header would go everywhere.
+    config.append(
+        f'credential.{remote.origin}.helper=!f() {{ test "$1" != get || cat {shlex.quote(str(answer))}; }}; f'
+    )
     return Access(config, no_prompt, [login[1] or login[0]])
 
 

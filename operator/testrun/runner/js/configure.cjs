@@ -33,6 +33,7 @@ function reporters(config) {
   return [
     // First, so that it is written even if one of theirs hangs. Early versions have no outputFile.
     ['blob', { outputFile, outputDir: path.dirname(outputFile), fileName: path.basename(outputFile) }],
+    ...(theirs.some(entry => entry[0] === 'blob') ? [[require.resolve('./shared-ids.cjs')]] : []),
     ...theirs,
     // Last, because one of theirs may overrule the status.
     [require.resolve('./reporter.cjs'), { hasSetup: hasSetup(config) }],

@@ -37,7 +37,10 @@ module.exports = class {
   }
 
   onBegin(config, suite) {
-    record({ type: 'plan', tests: suite.allTests().map(describeTest) });
+    const plan = { type: 'plan', tests: suite.allTests().map(describeTest) };
+    // After a failed start Playwright makes up an empty suite, and only then hands over the errors. Let them go first.
+    if (plan.tests.length) record(plan);
+    else queueMicrotask(() => record(plan));
   }
 
   onTestBegin(test) {
