@@ -31,7 +31,7 @@ from testrun.runner.problems import ProblemError
 from testrun.runner.results import Attempt
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\ud800\x1b[\r\n/\\."))
-ROOT = Path("/work/source")
+ROOT = Path("/repository")
 
 
 def pieces(*parts: str) -> st.SearchStrategy[str]:

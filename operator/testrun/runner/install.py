@@ -17,8 +17,8 @@ from testrun.runner.text import log, tail
 
 # npm follows a usage error with pages of help, which would push the cause out of the message.
 _NPM_NOISE = re.compile(
-    r"^npm (?:error|ERR!) (?:Clean install a project.*|A complete log.*)|^npm (?:notice|warn deprecated)[^\n]*",
-    re.MULTILINE | re.DOTALL,
+    r"^npm (?:error|ERR!) (?:Clean install a project(?:\nnpm .*)*|A complete log.*)|^npm (?:notice|warn deprecated).*",
+    re.MULTILINE,
 )
 
 
