@@ -159,6 +159,18 @@ def test_a_token_posts_commit_statuses(project, github):
     assert shop.repo.check_runs == []
 
 
+def test_an_older_run_cannot_overwrite_the_status_of_a_newer_one(project, github):
+    shop = project(secret={"token": github.personal_token()})
+    pull = shop.open_pull()
+    old = shop.decides("Started", "pull_request", payloads.pull_request(pull))
+    until(lambda: shop.repo.statuses)
+    shop.decides("Started", "issue_comment", payloads.issue_comment(pull, "/retest"))
+    until(lambda: len(shop.repo.statuses) == 2)
+    cancel(old)
+    old.wait_for("Reported")
+    assert [status.state for status in shop.repo.statuses] == ["pending", "pending"]
+
+
 def test_a_project_says_whether_its_credentials_work(project, github):
     expected = {
         project("works"): ("True", "AppInstalled"),

@@ -37,6 +37,8 @@ def test_a_restart_changes_no_verdict_and_adopts_the_job(project, ns, cluster):
 
 def test_what_happened_during_downtime_is_caught_up(project, github, ns, cluster):
     shop, slow = project(), project("slow", debounce="20s")
+    by_token = project("token", secret={"token": github.personal_token()})
+    hook = by_token.repo.add_hook(by_token.url)
     deleted, kept, debounced = shop.push(), shop.push(), slow.push()
     deleted_check, shared = shop.check_of(deleted), payloads.push(shop.repo)
     queue = [ns.run(name=name, concurrency={"group": "g"}, **NEVER_SCHEDULED) for name in "cab"]
@@ -47,6 +49,7 @@ def test_what_happened_during_downtime_is_caught_up(project, github, ns, cluster
         ns.delete("testruns", "c")
         missed = shop.repo.commit({"missed": "yes"})
         assert github.deliver(shop.url, "push", payloads.push(shop.repo)).status_code >= 500
+        assert github.deliver(hook.url, "push", payloads.push(by_token.repo), hook=hook).status_code >= 500
 
     assert shop.decides("Shared", "push", shared).name == kept.name
     assert until(lambda: deleted_check.conclusion, 30) == "cancelled"
@@ -54,6 +57,7 @@ def test_what_happened_during_downtime_is_caught_up(project, github, ns, cluster
     assert queue[2].status["phase"] == "Queued"
     until(lambda: debounced.pods, 30)
     until(lambda: missed in [run.spec["trigger"]["commit"] for run in shop.runs], 60)
+    until(lambda: by_token.runs, 30)
 
 
 def test_with_listed_namespaces_and_silent_watches_deadlines_still_fire(ns, cluster):

@@ -3,10 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.cluster.harness import until
+from tests.cluster.harness import Run, until
 from tests.cluster.suites import NEVER_SCHEDULED
 from tests.standins.github import payloads
 
+PREVIEW = "https://a.preview.example.com"
 PREVIEWS = {"environments": ["preview*"], "allowedHosts": ["*.preview.example.com"]}
 
 
@@ -77,10 +78,11 @@ def test_a_newer_commit_cancels_the_older_run_and_closes_its_check(project):
 def test_a_late_delivery_of_an_older_commit_neither_runs_nor_cancels(project):
     shop = project()
     pull = shop.open_pull()
-    late = payloads.pull_request(pull)
+    late, late_push = payloads.pull_request(pull), payloads.push(shop.repo, "feature")
     pull.push({"a": "b"})
     new = shop.decides("Started", "pull_request", payloads.pull_request(pull, "synchronize"))
     shop.decides("Ignored", "pull_request", late, "moved on")
+    shop.decides("Ignored", "push", late_push, "moved on")
     assert ([run.name for run in shop.runs], new.spec["cancel"]) == ([new.name], False)
 
 
@@ -90,6 +92,28 @@ def test_closing_a_pull_request_spares_a_run_that_main_shares(project):
     run = shop.decides("Started", "pull_request", payloads.pull_request(pull))
     shop.decides("Shared", "push", payloads.push(shop.repo, "main", after=pull.head_sha))
     pull.close(merged=True)
+    shop.decides("Ignored", "pull_request", payloads.pull_request(pull, "closed"))
+    assert not run.spec["cancel"]
+
+
+def test_main_keeps_a_run_when_a_pull_request_closes_at_the_instant_of_its_merge(project):
+    shop = project()
+    for number in range(5):
+        pull = shop.open_pull(branch=f"feature-{number}")
+        shop.decides("Started", "pull_request", payloads.pull_request(pull))
+        merged = payloads.push(shop.repo, "main", after=pull.head_sha)
+        pull.close(merged=True)
+        with ThreadPoolExecutor(2) as pool:
+            _, on_main = pool.map(shop.send, ["pull_request", "push"], [payloads.pull_request(pull, "closed"), merged])
+        assert not Run(shop.namespace, on_main["runs"][0]).spec["cancel"]
+
+
+def test_a_pull_request_from_main_cannot_cancel_mains_run(project):
+    shop = project()
+    shop.repo.commit({"a": "b"}, "release")
+    run, pull = shop.push(), shop.repo.open_pull("main", base="release")
+    shop.decides("Shared", "pull_request", payloads.pull_request(pull))
+    pull.close()
     shop.decides("Ignored", "pull_request", payloads.pull_request(pull, "closed"))
     assert not run.spec["cancel"]
 
@@ -127,7 +151,11 @@ def test_a_skipped_check_never_covers_a_runs_check(project):
     shop = project(triggers={"push": {}, "pullRequest": {"paths": ["src/**"]}})
     pull = shop.open_pull({"README.md": "docs"})
     shop.decides("Started", "push", payloads.push(shop.repo, "feature"))
-    shop.decides("Ignored", "pull_request", payloads.pull_request(pull), "has a run")
+    shop.decides("Shared", "pull_request", payloads.pull_request(pull))
+    pull.close()
+    shop.decides("Cancelled", "pull_request", payloads.pull_request(pull, "closed"))
+    pull.edit(state="open")
+    shop.decides("Started", "pull_request", payloads.pull_request(pull, "reopened"))
     assert "skipped" not in [check.conclusion for check in shop.repo.check_runs]
 
 
@@ -138,6 +166,7 @@ def test_a_merge_group_is_tested_until_it_is_destroyed(project):
     assert shop.check_of(run).head_sha == sha
     shop.decides("Cancelled", "merge_group", payloads.merge_group(shop.repo, sha, "destroyed"))
     assert shop.concluded(run).conclusion == "cancelled"
+    shop.decides("Ignored", "merge_group", payloads.merge_group(shop.repo, sha), "destroyed")
 
 
 def test_each_allowed_deployment_url_gets_a_run_and_a_check_apart_from_the_pushs(project):
@@ -208,8 +237,11 @@ def test_the_preview_of_a_fork_waits_for_approval_too(project):
     template = NEVER_SCHEDULED | {"envFrom": [{"secretRef": {"name": "production"}}]}
     shop = project(triggers={"deployment": PREVIEWS}, template=template)
     pull = shop.open_pull(fork=True)
-    shop.decides("Ignored", "pull_request", payloads.pull_request(pull))
-    deployed = payloads.deployment_status(shop.repo, pull.head_sha, "https://a.preview.example.com")
+    # No event has told of any of these commits, so GitHub is asked whose they are.
+    for own in (shop.repo.find("main").sha, shop.repo.commit({}), shop.repo.commit({}, "own")):
+        run = shop.decides("Started", "deployment_status", payloads.deployment_status(shop.repo, own, PREVIEW))
+        shop.namespace.delete("testruns", run.name)
+    deployed = payloads.deployment_status(shop.repo, pull.head_sha, PREVIEW)
     shop.decides("AwaitingApproval", "deployment_status", deployed)
 
     shop.send("issue_comment", payloads.issue_comment(pull, "/ok-to-test"))

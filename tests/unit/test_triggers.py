@@ -66,7 +66,8 @@ def test_push_filters(trigger, event, runs):
     ],
 )
 def test_pull_request_filters(trigger, event, runs):
-    assert (triggers.against_pull(wants(pullRequest=trigger), event) is None) == runs
+    wanted = wants(pullRequest=trigger)
+    assert (not (triggers.against_action(wanted, event) or triggers.against_pull(wanted, event))) == runs
 
 
 def test_merge_groups_are_filtered_by_their_base():
@@ -112,6 +113,12 @@ def test_a_force_push_back_to_an_old_commit_is_not_taken_for_a_late_delivery():
 
 def test_a_late_delivery_does_not_reopen_a_pull_request():
     assert not ordering.latest(pull("synchronize"), [pull("closed")]).open
+
+
+def test_a_comment_does_not_approve_a_commit_that_was_swapped_back_after_it():
+    history = [pull("synchronize", "b", "e", 10), pull("opened", "e")]
+    assert ordering.head_was_visible(pull("requested", "b", second=30), history, at(20))
+    assert not ordering.head_was_visible(pull("requested", "e", second=30), history, at(20))
 
 
 def files_of(*commits, **more):
@@ -194,7 +201,9 @@ def test_only_deliveries_that_never_got_through_are_asked_for_and_not_for_ever()
         redelivery.Attempt(id=n, guid=guid, event="push", delivered_at=T0, status_code=status)
         for n, (guid, status) in enumerate(tries)
     ]
-    assert redelivery.missed(attempts) == {"lost": 0}
+    given_up = attempts[0].model_copy(update={"guid": "given up", "redelivery": True})
+    echo = attempts[0].model_copy(update={"guid": "echo", "event": "check_run", "action": "completed"})
+    assert redelivery.missed([*attempts, given_up, echo]) == {"lost": attempts[0]}
 
 
 def test_results_carry_over_only_between_runs_of_the_same_tests():

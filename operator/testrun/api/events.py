@@ -81,5 +81,6 @@ Subject = Push | Pull | MergeGroup | Deployment | Command | Noise
 class GitHubEvent(_Frozen):
     name: str
     repository: str | None
-    public: bool
+    public: bool = False
+    default_branch: str = ""
     subject: Annotated[Subject, Field(discriminator="kind")]

@@ -24,6 +24,7 @@ class _Payload(BaseModel):
     action: str = ""
     repository_name: str | None = _at("repository", "full_name", default=None)
     private: bool = _at("repository", "private", default=True)
+    default_branch: str = _at("repository", "default_branch", default="")
     actor: str = _at("sender", "login", default="")
 
     def subject(self) -> Subject:
@@ -200,5 +201,9 @@ def parse(name: str, body: bytes | str) -> GitHubEvent:
     """Raises pydantic's ValidationError."""
     payload = PAYLOADS.get(name, _Ping if name == "ping" else _Payload).model_validate_json(body)
     return GitHubEvent(
-        name=name, repository=payload.repository_name, public=not payload.private, subject=payload.subject()
+        name=name,
+        repository=payload.repository_name,
+        public=not payload.private,
+        default_branch=payload.default_branch,
+        subject=payload.subject(),
     )

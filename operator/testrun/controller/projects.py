@@ -21,14 +21,17 @@ async def _try_credentials(context: Context, project: TestProject) -> conditions
             return "False", "CredentialsInvalid", f"Secret {secret.metadata.name} needs a webhookSecret, in UTF-8."
         repository = context.github.repository(project.spec.github, credentials.identity(secret))
         if isinstance(repository.identity, credentials.Token):
-            await repository.call("GET", "")
+            if not (await repository.call("GET", "")).get("permissions", {}).get("push", True):
+                return "False", "PermissionsMissing", "The token's user needs write access, to post commit statuses."
             return "True", "TokenAccepted", "The token reaches the repository. Runs report commit statuses."
-        granted = (await repository.installation())["permissions"]
+        installation = await repository.installation()
     except credentials.CredentialsError as error:
         return "False", "CredentialsInvalid", str(error)
     except GitHubError as error:
         return "Unknown" if error.passes else "False", error.reason, str(error)
-    if missing := readiness.missing_permissions(project.spec.triggers, granted):
+    if installation.get("suspended_at"):
+        return "False", "AccessDenied", "The App's installation is suspended. Unsuspend it on GitHub."
+    if missing := readiness.missing_permissions(project.spec.triggers, installation["permissions"]):
         return "False", "PermissionsMissing", f"Give the App's installation these permissions: {', '.join(missing)}."
     return "True", "AppInstalled", "The App is installed on the repository. Runs report checks."
 

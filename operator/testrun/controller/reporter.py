@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from testrun.adapters.database import results
+from testrun.adapters.database import results, runs
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, Repository
@@ -89,12 +89,26 @@ class Reporter:
         async with repository.turn_to_write():
             if entry.run is not run:  # it moved on while this waited
                 wanted = await self._wanted(entry, project)
+            if await self._is_overtaken(entry, project, repository):
+                entry.state = Reporting(concluded=wanted.status == "completed")
+                return None
             known, entry.posted = entry.posted, None  # if the answer is lost, the write may still have happened
             entry.posted = await checks.post(repository, wanted, known)
         entry.sent, entry.sent_at = wanted, time.monotonic()
         whole = not entry.posted.missing(wanted)
         entry.state = Reporting(concluded=whole and wanted.status == "completed", url=entry.posted.url)
         return None if whole else 0
+
+    async def _is_overtaken(self, entry: _Entry, project: TestProject, repository: Repository) -> bool:
+        """GitHub shows the last status written, and the last check created. That must be the newest run's."""
+        if entry.posted and entry.posted.id:
+            return False
+        assert entry.run.spec.trigger
+        others = await self._context.database.read(runs.of_commit, project, entry.run.spec.trigger.commit)
+        newer = check.newer_with_same_name(entry.run, others)
+        if isinstance(repository.identity, Token):
+            return bool(newer)
+        return any(run.status.check_url or self.state(run.metadata.uid).url for run in newer)
 
     async def _wanted(self, entry: _Entry, project: TestProject) -> Check:
         run, summary = entry.run, entry.run.status.summary

@@ -202,3 +202,10 @@ def is_mere_progress(sent: Check, wanted: Check) -> bool:
     """Such an update can wait. A new stage, the first failure and the conclusion cannot."""
     same_stage = wanted.status == sent.status != "completed"
     return same_stage and bool(wanted.annotations) == bool(sent.annotations)
+
+
+def newer_with_same_name(run: TestRun, newest_first: Sequence[TestRun]) -> list[TestRun]:
+    uids = [other.metadata.uid for other in newest_first]
+    newer = newest_first[: uids.index(run.metadata.uid)] if run.metadata.uid in uids else []
+    environment = run.spec.trigger and run.spec.trigger.environment
+    return [other for other in newer if other.spec.trigger and other.spec.trigger.environment == environment]

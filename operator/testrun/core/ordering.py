@@ -32,13 +32,20 @@ def heads(pull: Pull, history: Sequence[Pull]) -> set[str]:
 
 
 def head_was_visible(pull: Pull, history: Sequence[Pull], at: datetime) -> bool:
-    """A comment can only approve a commit that was there when it was written."""
-    arrivals = [
-        other.updated_at
-        for other in history
-        if (other.number, other.commit) == (pull.number, pull.commit) and other.action in ("opened", "synchronize")
-    ]
-    return max(arrivals, default=pull.updated_at) <= at
+    """A comment can only approve the commit that was the head when it was written."""
+    known = [other for other in history if other.number == pull.number]
+    arrivals = [other for other in known if other.action in ("opened", "reopened", "synchronize")]
+    last = latest(arrivals[0], arrivals) if arrivals else pull
+    # If the log ends with another commit, this one came later, even if it was there once before.
+    return (last if last.commit == pull.commit else pull).updated_at <= at
+
+
+def replaced_on_pull(push: Push, history: Sequence[Pull]) -> Pull | None:
+    """The open pull request that has already moved past a push. A forced one may be going back, so it has none."""
+    if not history or push.forced:
+        return None
+    now = latest(history[0], history)
+    return now if now.open and push.commit in heads(now, history) - {now.commit} else None
 
 
 def replacements(push: Push, recent: Sequence[Push]) -> set[str]:
@@ -67,7 +74,18 @@ class Claim:
     dedup_key: str | None = None
 
 
-def unshared(claims: Sequence[Claim], ref: str, closed_pull: int | None = None) -> list[str]:
-    """The runs that only `ref` relies on. One that main shares, say, must not be cancelled for a branch's sake."""
-    others = {c.run for c in claims if c.ref != ref or (closed_pull and c.pull not in (None, closed_pull))}
-    return sorted({claim.run for claim in claims} - others)
+@dataclass(frozen=True)
+class Party:
+    """Whose claims are being given up."""
+
+    ref: str
+    pull: int | None = None
+    with_pushes: bool = True
+
+    def made(self, claim: Claim) -> bool:
+        return claim.ref == self.ref and (self.with_pushes if claim.pull is None else self.pull in (None, claim.pull))
+
+
+def unshared(claims: Sequence[Claim], party: Party) -> list[str]:
+    """The runs that nobody else relies on. One that main shares, say, must not be cancelled for a branch's sake."""
+    return sorted({claim.run for claim in claims} - {claim.run for claim in claims if not party.made(claim)})

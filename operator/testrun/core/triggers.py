@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from testrun.api.events import Deployment, MergeGroup, Pull, Push
-from testrun.api.project import BranchFilter, PathFilter, Triggers
+from testrun.api.project import BranchFilter, PathFilter, PullRequestTrigger, Triggers
 from testrun.core.patterns import selects
 
 REQUESTED = "requested"  # the action of a pull request that a person asked to test
-_NEW_CODE = ("opened", "reopened", "synchronize", "ready_for_review", REQUESTED)
+_NEW_CODE = ("opened", "reopened", "synchronize", REQUESTED)
 # Nothing that a browser and this could read as different hosts: no user, no backslash, no escapes.
 _URL = re.compile(r"https?://(?P<host>[A-Za-z0-9.-]{1,253})(:[0-9]{1,5})?([/?#][!-~]{0,1700})?")
 
@@ -56,17 +56,29 @@ def against_pull(triggers: Triggers, pull: Pull) -> str | None:
     trigger = triggers.pull_request
     if trigger is None:
         return "the project has no pullRequest trigger"
-    labels = {label.casefold() for label in trigger.labels or []}
-    got_label = pull.action == "labeled" and (pull.added_label or "").casefold() in labels
-    if not (pull.action in _NEW_CODE or got_label or pull.base_changed):
-        return f"the action {pull.action} starts no runs"
-    if pull.action == "ready_for_review" and trigger.drafts:
-        return "the draft was tested already"
     if pull.draft and not trigger.drafts:
         return "the pull request is a draft"
-    if trigger.labels and labels.isdisjoint(label.casefold() for label in pull.labels):
+    if trigger.labels and not _has_label(trigger, pull.labels):
         return f"the pull request has none of the labels {', '.join(trigger.labels)}"
     return _branch(trigger, "base branch", pull.base)
+
+
+def against_action(triggers: Triggers, pull: Pull) -> str | None:
+    """A run is due for new code, or when the pull request comes to pass a filter."""
+    trigger = triggers.pull_request or PullRequestTrigger()
+    labelled = pull.action == "labeled" and _has_label(trigger, [pull.added_label or ""])
+    readied = pull.action == "ready_for_review" and not trigger.drafts
+    due = pull.action in _NEW_CODE or labelled or readied or pull.base_changed
+    return None if due else f"the action {pull.action} starts no runs"
+
+
+def _has_label(trigger: PullRequestTrigger, labels: Sequence[str]) -> bool:
+    return not {label.casefold() for label in trigger.labels or []}.isdisjoint(map(str.casefold, labels))
+
+
+def speaks_for_branch(triggers: Triggers, pull: Pull, default_branch: str) -> bool:
+    """Whether it may cancel the runs that pushes to its branch started. Anyone can open one from main."""
+    return against_pull(triggers, pull) is None and pull.ref != f"refs/heads/{default_branch}"
 
 
 def against_merge_group(triggers: Triggers, group: MergeGroup) -> str | None:

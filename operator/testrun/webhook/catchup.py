@@ -1,6 +1,8 @@
 """Asks GitHub for the deliveries that never arrived."""
 
+import asyncio
 import logging
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from testrun.adapters.database import deliveries, keys
@@ -16,35 +18,49 @@ from testrun.webhook.signers import all_projects
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Hook:
+    repository: Repository
+    path: str
+    projects: list[TestProject] = field(default_factory=list)  # an App's all share its one hook
+
+
 async def catch_up(context: Context) -> None:
-    done: set[str] = set()
-    # Oldest first, because an App's projects share one hook, and its deliveries count from the first of them.
-    for project in sorted(await all_projects(context), key=lambda each: each.metadata.creation_timestamp):
-        try:
-            repository = await repository_of(context.kube, context.github, project)
-            for hook in await hooks.hook_paths(repository, project.webhook_path):
-                owner = (
-                    (repository.identity.id, repository.identity.private_key)
-                    if isinstance(repository.identity, App)
-                    else ()
-                )
-                mark = names.hashed("hook", project.spec.github.api_url, hook, owner)
-                if mark not in done:
-                    done.add(mark)
-                    await _catch_up_on(context, project, repository, hook, mark)
-        except GitHubError as error:
-            log.warning("Cannot look for missed deliveries of %s: %s", project.key, error)
+    """Projects and hooks go side by side, so that one with a broken or slow GitHub holds up no other."""
+    found: dict[str, _Hook] = {}
+
+    async def find_hooks(project: TestProject) -> None:
+        repository = await repository_of(context.kube, context.github, project)
+        app = (who.id, who.private_key) if isinstance(who := repository.identity, App) else None
+        for path in await hooks.hook_paths(repository, project.webhook_path):
+            mark = names.hashed("hook", project.spec.github.api_url, path, app or project.key)
+            found.setdefault(mark, _Hook(repository, path)).projects.append(project)
+
+    projects = await all_projects(context)
+    outcomes = await asyncio.gather(*map(find_hooks, projects), return_exceptions=True)
+    looks = (asyncio.wait_for(_look(context, *each), redelivery.INTERVAL.total_seconds()) for each in found.items())
+    outcomes += await asyncio.gather(*looks, return_exceptions=True)
+    for project, error in zip([*projects, *(hook.projects[0] for hook in found.values())], outcomes, strict=True):
+        if error:
+            log.warning("Cannot look for missed deliveries of %s: %r", project.key, error)
 
 
-async def _catch_up_on(context: Context, project: TestProject, repository: Repository, hook: str, mark: str) -> None:
+async def _look(context: Context, mark: str, hook: _Hook) -> None:
     now = datetime.now(UTC)
-    last_look = await context.database.read(keys.get, mark)
-    since = max(now - redelivery.REACH, project.metadata.creation_timestamp)
-    if last_look:
-        since = max(since, datetime.fromisoformat(last_look) - redelivery.OVERLAP)
+    since = max(now - redelivery.REACH, min(project.metadata.creation_timestamp for project in hook.projects))
+    if whole_until := await context.database.read(keys.get, mark):
+        since = max(since, datetime.fromisoformat(whole_until) - redelivery.OVERLAP)
 
-    missed = redelivery.missed(await hooks.attempts_since(repository, hook, since))
-    for guid in await context.database.read(deliveries.unknown, list(missed)):
+    missed = redelivery.missed(await hooks.attempts_since(hook.repository, hook.path, since))
+    asked = []
+    for guid in await context.database.read(deliveries.unknown, [each.key for each in hook.projects], list(missed)):
         log.info("Asking GitHub for delivery %s again", guid)
-        await hooks.redeliver(repository, hook, missed[guid])
-    await context.database.write(keys.put, mark, now.isoformat())
+        try:
+            await hooks.redeliver(hook.repository, hook.path, missed[guid].id)
+            asked.append(missed[guid].delivered_at)
+        except GitHubError as error:
+            if error.passes:
+                raise
+            log.warning("GitHub will not repeat delivery %s: %s", guid, error)
+    # What was asked for stays in view until it has arrived or has had all of its attempts.
+    await context.database.write(keys.put, mark, min(asked, default=now).isoformat())

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from testrun.adapters.database import deliveries, runs
 from testrun.adapters.github import reads
-from testrun.api.events import Command
+from testrun.api.events import Command, Pull
 from testrun.api.resources import TestRun
 from testrun.core import check, ordering
 from testrun.core.decisions import Decision, Outcome, ignored
@@ -47,14 +47,13 @@ async def _on_pull_request(do: Effects, command: Command, number: int) -> Outcom
     if not pull.open:
         return ignored("the pull request is closed")
 
-    database = do.context.database
     if command.verb == "approve":
-        history = await database.read(deliveries.pulls, do.project.key, ref=pull.ref)
+        history = await do.history(Pull, ref=pull.ref)
         if command.written_at and not ordering.head_was_visible(pull, history, command.written_at):
             return ignored(
                 f"commit {pull.commit[:7]} may have been pushed after the comment; read it and approve again"
             )
-        await database.write(deliveries.approve, do.delivery, pull.commit, datetime.now(UTC))
+        await do.context.database.write(deliveries.approve, do.delivery, pull.commit, datetime.now(UTC))
     elif earlier := await _runs_meant(do, pull.commit, None):
         return await do.repeat(earlier, failed_only=False)
     # Asking for a re-run approves nothing: a fork still waits.

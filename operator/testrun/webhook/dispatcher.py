@@ -44,7 +44,7 @@ class Dispatcher:
 
     async def retry_due(self, _: str) -> float:
         self._finished.clear()
-        for delivery in await self._context.database.read(deliveries.due, datetime.now(UTC)):
+        for delivery in await self._context.database.read(deliveries.due, datetime.now(UTC), list(self._under_way)):
             if delivery.id not in self._finished:
                 self._begin(delivery, None)
         return _POLL_SECONDS

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from testrun.adapters.database import deliveries, runs
-from testrun.adapters.database.deliveries import Delivery
+from testrun.adapters.database.deliveries import Delivery, S
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import Repository
@@ -16,7 +16,7 @@ from testrun.api.spec import Trigger
 from testrun.core import check, ordering, requests
 from testrun.core.check import Check
 from testrun.core.decisions import Decision, Outcome, ignored
-from testrun.core.ordering import Claim
+from testrun.core.ordering import Claim, Party
 from testrun.webhook.context import Context
 
 SUSPENDED = ignored("the project is suspended")
@@ -38,6 +38,12 @@ class Effects:
     async def claims_on(self, commits: Collection[str]) -> list[Claim]:
         return await self.context.database.read(deliveries.claims_on, self.project.key, commits)
 
+    async def history(self, kind: type[S], since: datetime | None = None, **ref_or_commit: str) -> list[S]:
+        """The project's logged events of one kind, newest first."""
+        return await self.context.database.read(
+            lambda db: deliveries.subjects(db, kind, self.project.key, since, **ref_or_commit)
+        )
+
     async def _get(self, name: str) -> TestRun | None:
         return await self.context.kube.get(TestRun, self.project.metadata.namespace, name)
 
@@ -46,7 +52,10 @@ class Effects:
 
     async def _claim(self, trigger: Trigger, name: str) -> None:
         made = Claim(name, trigger.commit, trigger.ref, trigger.pull_request, requests.dedup_key(self.project, trigger))
-        await self.context.database.write(deliveries.claim, self.delivery, made)
+        # Whoever relied on a run relies on the one that repeats it, because its check replaces the first.
+        before = await self.claims_on([trigger.commit]) if trigger.rerun_of else []
+        inherited = {replace(claim, run=name) for claim in before if claim.run == trigger.rerun_of}
+        await self.context.database.write(deliveries.claim, self.delivery, {made} | inherited)
 
     async def start_or_share(self, trigger: Trigger) -> Outcome:
         if self.project.spec.suspend:
@@ -95,20 +104,17 @@ class Effects:
         return True
 
     async def withdraw(
-        self,
-        ref: str,
-        commits: Collection[str],
-        why: str,
-        closed_pull: int | None = None,
-        *,
-        unless_started: bool = False,
+        self, party: Party, commits: Collection[str], why: str, *, unless_started: bool = False
     ) -> tuple[str, ...]:
-        """Cancels the runs of commits that `ref` no longer needs."""
-        claims = await self.claims_on(commits)
+        """Cancels the runs of commits that are no longer needed."""
+        cancelled = []
         # A branch with a long history has only its last few runs still going.
-        latest = {claim.run for claim in claims[-20:]}
-        names = [name for name in ordering.unshared(claims, ref, closed_pull) if name in latest]
-        return tuple([name for name in names if await self.cancel(name, why, unless_started=unless_started)])
+        for commit in {claim.commit for claim in (await self.claims_on(commits))[-20:]}:
+            async with self.alone_on(commit):  # or another branch could come to share a run as it is cancelled
+                for name in ordering.unshared(await self.claims_on([commit]), party):
+                    if await self.cancel(name, why, unless_started=unless_started):
+                        cancelled.append(name)
+        return tuple(cancelled)
 
     async def post_instead_of_run(self, wanted: Check) -> bool:
         """GitHub shows the newest check of a name, so none is posted over a run's."""

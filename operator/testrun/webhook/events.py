@@ -10,6 +10,7 @@ from testrun.api.events import Deployment, MergeGroup, Pull, Push
 from testrun.api.spec import Trigger
 from testrun.core import check, ordering, triggers
 from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.ordering import Party
 from testrun.webhook.effects import SUSPENDED, Effects
 
 
@@ -27,54 +28,62 @@ def _cancelled(runs: tuple[str, ...], why: str) -> Outcome:
     return Outcome(Decision.CANCELLED, f"{why}: cancelled {', '.join(runs)}", runs) if runs else ignored(why)
 
 
+def _speaks_for_branch(do: Effects, pull: Pull) -> bool:
+    return triggers.speaks_for_branch(do.project.spec.triggers, pull, do.delivery.event.default_branch)
+
+
 async def on_push(do: Effects, push: Push) -> Outcome:
-    wanted = do.project.spec.triggers
-    if reason := triggers.against_push(wanted, push):
+    if reason := triggers.against_push(do.project.spec.triggers, push):
         return ignored(reason)
+    if push.ref != f"refs/heads/{do.delivery.event.default_branch}":
+        pull = ordering.replaced_on_pull(push, await do.history(Pull, ref=push.ref))
+        if pull and _speaks_for_branch(do, pull):
+            return ignored(f"the pull request has moved on to {pull.commit[:7]}")
     debounce = _debounce(do) if push.ref.startswith("refs/heads/") else None
     if debounce is None:
         return await do.start_or_share(_trigger(do, push, ref=push.ref))
 
     async with do.alone_on(push.ref):
-        since = datetime.now(UTC) - duration(debounce) - timedelta(seconds=1)
-        recent = await do.context.database.read(deliveries.pushes, do.project.key, since, ref=push.ref)
+        recent = await do.history(Push, datetime.now(UTC) - duration(debounce) - timedelta(seconds=1), ref=push.ref)
         if await do.claims_on(ordering.replacements(push, recent)):
             outcome = ignored("a newer push to the branch has a run")
         else:
             outcome = await do.start_or_share(_trigger(do, push, ref=push.ref, debounce=debounce))
         if outcome != SUSPENDED:
             why = "A newer push replaced this commit before its run started."
-            await do.withdraw(push.ref, ordering.replaced(push, recent), why, unless_started=True)
+            await do.withdraw(Party(push.ref), ordering.replaced(push, recent), why, unless_started=True)
         return outcome
 
 
 async def on_pull(do: Effects, pull: Pull) -> Outcome:
     async with do.alone_on(pull.ref):
-        history = await do.context.database.read(deliveries.pulls, do.project.key, ref=pull.ref)
+        history = await do.history(Pull, ref=pull.ref)
         now, heads = ordering.latest(pull, history), ordering.heads(pull, history)
+        party = Party(pull.ref, pull.number, with_pushes=_speaks_for_branch(do, now))
         if not now.open:
-            cancelled = await do.withdraw(pull.ref, heads, "The pull request was closed.", pull.number)
-            return _cancelled(cancelled, "the pull request is closed")
+            return _cancelled(await do.withdraw(party, heads, "The pull request was closed."), "it is closed")
         why = f"Commit {now.commit[:7]} replaced this one on the pull request."
-        cancelled = await do.withdraw(pull.ref, heads - {now.commit}, why)
+        cancelled = await do.withdraw(party, heads - {now.commit}, why)
         if now.commit != pull.commit:
             return _cancelled(cancelled, f"the pull request has moved on to {now.commit[:7]}")
         return await _test_pull(do, pull)
 
 
 async def _test_pull(do: Effects, pull: Pull) -> Outcome:
-    project = do.project
-    if reason := triggers.against_pull(project.spec.triggers, pull):
+    project, wanted = do.project, do.project.spec.triggers
+    if reason := triggers.against_action(wanted, pull) or triggers.against_pull(wanted, pull):
         return ignored(reason)
     if project.spec.suspend:
         return SUSPENDED
     # Before the paths, because a skipped check passes.
-    if pull.fork and (waiting := await _unless_approved(do, pull)):
-        return waiting
-    if reason := await _against_paths(do, pull):
-        if await do.post_instead_of_run(check.skipped(project, pull.commit, reason)):
-            return Outcome(Decision.SKIPPED, reason)
-        return ignored(f"{reason}, and the commit has a run whose check stands")
+    if pull.fork and not await _is_approved(do, pull.commit):
+        if not await _seen_in_repository(do, pull.commit):  # or a fork could cover the check of someone else's commit
+            await do.post_instead_of_run(check.awaiting_approval(project, pull.commit, pull.number, None))
+        return Outcome(Decision.AWAITING_APPROVAL, f"commit {pull.commit[:7]} comes from a fork")
+    # A commit that has had a run cannot be skipped: it shares that run, or gets another if that was cancelled.
+    reason = await _against_paths(do, pull)
+    if reason and await do.post_instead_of_run(check.skipped(project, pull.commit, reason)):
+        return Outcome(Decision.SKIPPED, reason)
     debounce = _debounce(do) if pull.action == "synchronize" else None
     trigger = _trigger(do, pull, ref=pull.ref, pull_request=pull.number, fork=pull.fork or None, debounce=debounce)
     return await do.start_or_share(trigger)
@@ -90,17 +99,19 @@ async def _against_paths(do: Effects, pull: Pull) -> str | None:
         return None  # unknown files mean a run
 
 
-async def _unless_approved(do: Effects, pull: Pull, environment: str | None = None) -> Outcome | None:
-    if await do.context.database.read(deliveries.is_approved, do.project.key, pull.commit):
-        return None
-    await do.post_instead_of_run(check.awaiting_approval(do.project, pull.commit, pull.number, environment))
-    return Outcome(Decision.AWAITING_APPROVAL, f"commit {pull.commit[:7]} comes from a fork")
+async def _is_approved(do: Effects, commit: str) -> bool:
+    return await do.context.database.read(deliveries.is_approved, do.project.key, commit)
+
+
+async def _seen_in_repository(do: Effects, commit: str) -> bool:
+    pulls = await do.history(Pull, commit=commit)
+    return any(not pull.fork for pull in pulls) or bool(await do.history(Push, commit=commit))
 
 
 async def on_merge_group(do: Effects, group: MergeGroup) -> Outcome:
     async with do.alone_on(group.ref):
-        if group.destroyed:
-            cancelled = await do.withdraw(group.ref, [group.commit], "The merge group was removed from the queue.")
+        if any(each.destroyed for each in await do.history(MergeGroup, commit=group.commit)):
+            cancelled = await do.withdraw(Party(group.ref), [group.commit], "The merge group left the queue.")
             return _cancelled(cancelled, "the merge group was destroyed")
         if reason := triggers.against_merge_group(do.project.spec.triggers, group):
             return ignored(reason)
@@ -113,11 +124,13 @@ async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
     if do.project.spec.suspend:
         return SUSPENDED
     # Forks get previews too, and the payload does not say whose commit it is.
-    database, key, ever = do.context.database, do.project.key, datetime.fromtimestamp(0, UTC)
-    pulls = await database.read(deliveries.pulls, key, commit=deployment.commit)
-    pushed_here = await database.read(deliveries.pushes, key, ever, commit=deployment.commit)
-    fork = None if pushed_here else next((pull for pull in pulls if pull.fork), None)
-    if fork and (waiting := await _unless_approved(do, fork, deployment.environment)):
-        return waiting
-    trigger = _trigger(do, deployment, environment=deployment.environment, url=deployment.url, fork=bool(fork) or None)
+    commit, environment = deployment.commit, deployment.environment
+    own = await _seen_in_repository(do, commit) or await reads.has_on_a_branch(
+        await do.repository(), commit, do.delivery.event.default_branch
+    )
+    if not own and not await _is_approved(do, commit):
+        for pull in (await do.history(Pull, commit=commit))[:1]:
+            await do.post_instead_of_run(check.awaiting_approval(do.project, commit, pull.number, environment))
+        return Outcome(Decision.AWAITING_APPROVAL, f"commit {commit[:7]} is on no branch, so it counts as a fork's")
+    trigger = _trigger(do, deployment, environment=environment, url=deployment.url, fork=None if own else True)
     return await do.start_or_share(trigger)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from itertools import count
 from typing import IO
 
+import yarl
 from aiohttp import web
 from cachetools import TTLCache
 from pydantic import ValidationError
-from yarl import URL
 
 from testrun.adapters.kube import KubeError
 from testrun.api import payloads
@@ -103,12 +103,13 @@ def _read_event(request: web.Request, body: bytes) -> tuple[GitHubEvent, bool]:
     name = one_line(request.headers.get("X-GitHub-Event", ""), 50)
     try:
         if request.content_type == "application/x-www-form-urlencoded":
-            form = URL.build(query_string=body.decode(errors="replace"), encoded=True).query
+            form = dict(yarl.query_to_pairs(body.decode(errors="replace"), max_fields=10))
             return payloads.parse(name, form.get("payload", "")), True
         return payloads.parse(name, body), True
-    except ValidationError as error:
-        why = Noise(why=f"the payload is not a {name} event: {invalid(error)}")
-        return GitHubEvent(name=name, repository=None, public=False, subject=why), False
+    except ValueError as error:
+        cause = invalid(error) if isinstance(error, ValidationError) else str(error)
+        why = Noise(why=f"the payload is not a {name} event: {cause}")
+        return GitHubEvent(name=name, repository=None, subject=why), False
 
 
 def _result(project: TestProject | None, outcome: Outcome) -> dict[str, object]:

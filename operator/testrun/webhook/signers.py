@@ -53,5 +53,6 @@ class Signers:
 
     async def of_any_project(self) -> list[Signer]:
         projects = await self._projects()
-        secrets = await asyncio.gather(*map(self._secret_of, projects))
-        return [Signer(p, credentials.webhook_secrets(s)) for p, s in zip(projects, secrets, strict=True) if s]
+        secrets = await asyncio.gather(*map(self._secret_of, projects), return_exceptions=True)
+        pairs = zip(projects, secrets, strict=True)  # a Secret that cannot be read affects only its own project
+        return [Signer(project, credentials.webhook_secrets(s)) for project, s in pairs if isinstance(s, Secret)]

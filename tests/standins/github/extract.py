@@ -47,6 +47,7 @@ OPERATIONS = (
     "repos/get-collaborator-permission-level",
     "repos/get-commit",
     "repos/get-webhook-delivery",
+    "repos/list-branches-for-head-commit",
     "repos/list-commit-statuses-for-ref",
     "repos/list-webhook-deliveries",
     "repos/list-webhooks",

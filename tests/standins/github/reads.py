@@ -35,6 +35,15 @@ def get_commit(call: Call) -> dict:
     return shapes.commit(call.repo, commit) | {"files": [shapes.change(file) for file in files]}
 
 
+@endpoint("repos/list-branches-for-head-commit", "contents:read", public=True)
+def branches_at(call: Call) -> list:
+    repo, sha = call.repo, call.params["commit_sha"]
+    if not repo.has_commit(sha):
+        raise Refusal(422, f"No commit found for SHA: {sha}")
+    names = repo.git("for-each-ref", "--format=%(refname:lstrip=2)", "--points-at", sha, "refs/heads").split()
+    return [{"name": name, "commit": {"sha": sha, "url": repo.api_url}, "protected": False} for name in names]
+
+
 @endpoint("repos/compare-commits-with-basehead", "contents:read", public=True)
 def compare(call: Call) -> dict:
     repo, ends = call.repo, call.params["basehead"].split("...")

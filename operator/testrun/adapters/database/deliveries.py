@@ -3,14 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from testrun.adapters.database.tables import approvals, claims, deliveries
-from testrun.api.events import GitHubEvent, Pull, Push
+from testrun.api.events import GitHubEvent
 from testrun.core.decisions import Decision, Outcome
 from testrun.core.ordering import Claim
+
+S = TypeVar("S")
 
 _HISTORY = 500  # of one branch or commit; older events no longer matter
 
@@ -71,9 +73,10 @@ def settle(db: Connection, delivery: Delivery, outcome: Outcome, retry_at: datet
     db.execute(_SETTLE, values | {"delivery": delivery.id, "attempts": delivery.attempts + 1})
 
 
-def due(db: Connection, now: datetime) -> list[Delivery]:
-    query = select(deliveries).where(deliveries.c.retry_at <= now.timestamp()).order_by(deliveries.c.retry_at)
-    return sorted(map(_delivery, db.execute(query.limit(100))), key=lambda delivery: delivery.id)
+def due(db: Connection, now: datetime, but: Collection[int]) -> list[Delivery]:
+    query = select(deliveries).where(deliveries.c.retry_at <= now.timestamp(), deliveries.c.id.not_in(but))
+    found = db.execute(query.order_by(deliveries.c.retry_at).limit(100))
+    return sorted(map(_delivery, found), key=lambda delivery: delivery.id)
 
 
 def newest(db: Connection, limit: int, project: str | None = None, guid: str | None = None) -> list[Delivery]:
@@ -88,9 +91,10 @@ def replay(db: Connection, guid: str, now: datetime) -> list[Delivery]:
     return [add(db, guid, project, event, now, now) for project, event in events.items()]
 
 
-def unknown(db: Connection, guids: Sequence[str]) -> list[str]:
-    known = select(deliveries.c.id).where(deliveries.c.guid == bindparam("guid"))
-    return [guid for guid in guids if db.scalar(known, {"guid": guid}) is None]
+def unknown(db: Connection, projects: Collection[str], guids: Sequence[str]) -> list[str]:
+    """One event has the same GUID on every hook that it goes to, so another project's copy does not count."""
+    known = select(deliveries.c.project).where(deliveries.c.guid == bindparam("guid"))
+    return [guid for guid in guids if set(db.scalars(known, {"guid": guid})).isdisjoint(projects)]
 
 
 def _history(db: Connection, **equal: str) -> list[Delivery]:
@@ -98,19 +102,17 @@ def _history(db: Connection, **equal: str) -> list[Delivery]:
     return [_delivery(row) for row in db.execute(query)]
 
 
-def pulls(db: Connection, /, project: str, **ref_or_commit: str) -> list[Pull]:
-    subjects = (delivery.event.subject for delivery in _history(db, project=project, **ref_or_commit))
-    return [subject for subject in subjects if isinstance(subject, Pull)]
+def subjects(
+    db: Connection, /, kind: type[S], project: str, since: datetime | None = None, **ref_or_commit: str
+) -> list[S]:
+    """Newest first."""
+    found = _history(db, project=project, **ref_or_commit)
+    recent = (each.event.subject for each in found if since is None or each.received_at >= since)
+    return [subject for subject in recent if isinstance(subject, kind)]
 
 
-def pushes(db: Connection, /, project: str, since: datetime, **ref_or_commit: str) -> list[Push]:
-    recent = (each for each in _history(db, project=project, **ref_or_commit) if each.received_at >= since)
-    return [each.event.subject for each in recent if isinstance(each.event.subject, Push)]
-
-
-def claim(db: Connection, delivery: Delivery, made: Claim) -> None:
-    db.execute(delete(claims).where(claims.c.delivery == delivery.id, claims.c.run == made.run))
-    db.execute(insert(claims), asdict(made) | {"delivery": delivery.id, "project": delivery.project})
+def claim(db: Connection, delivery: Delivery, made: Collection[Claim]) -> None:
+    db.execute(insert(claims), [asdict(each) | {"delivery": delivery.id, "project": delivery.project} for each in made])
 
 
 def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:

@@ -74,8 +74,8 @@ deliveries = Table(
 claims = Table(
     "claims",
     metadata,
-    Column("delivery", Integer, ForeignKey("deliveries.id", ondelete="CASCADE"), primary_key=True),
-    Column("run", String, primary_key=True),
+    Column("delivery", Integer, ForeignKey("deliveries.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("run", String, nullable=False),
     Column("project", String, nullable=False),
     Column("commit", String, nullable=False, index=True),
     Column("ref", String),

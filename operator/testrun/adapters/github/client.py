@@ -23,6 +23,7 @@ from testrun.core import ratelimits
 from testrun.core.credentials import App, Identity, Token
 from testrun.core.text import one_line
 
+_ANSWER_WITHIN = 30  # httpx's own timeouts count only silence
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "User-Agent": "testrun-operator",
@@ -99,8 +100,10 @@ class Repository:
             self._check_allowance()
             try:
                 headers = {"Authorization": f"Bearer {bearer}"}
-                response = await self._http.request(method, self._api + path, json=body, params=query, headers=headers)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                async with asyncio.timeout(_ANSWER_WITHIN):
+                    url = self._api + path
+                    response = await self._http.request(method, url, json=body, params=query, headers=headers)
+            except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
                 raise GitHubError("GitHubUnavailable", f"{self._api} did not answer: {error!r}.") from None
 
         message = "" if response.is_success else one_line(response.text, 300)

@@ -35,3 +35,11 @@ async def can_write(repository: Repository, login: str) -> bool:
 async def commit_of(repository: Repository, ref: str | None) -> str:
     ref = ref or (await repository.call("GET", ""))["default_branch"]
     return str((await repository.call("GET", f"/commits/{quote(ref)}", per_page=1))["sha"])
+
+
+async def has_on_a_branch(repository: Repository, commit: str, default_branch: str) -> bool:
+    """GitHub serves the commits of forks under the repository's name too, so finding one proves nothing."""
+    if await repository.call("GET", f"/commits/{commit}/branches-where-head"):
+        return True
+    compared = await repository.call("GET", f"/compare/{quote(default_branch)}...{commit}", per_page=1)
+    return compared["status"] in ("behind", "identical")

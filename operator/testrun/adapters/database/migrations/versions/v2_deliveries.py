@@ -24,8 +24,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "claims",
-        Column("delivery", Integer, ForeignKey("deliveries.id", ondelete="CASCADE"), primary_key=True),
-        Column("run", String, primary_key=True),
+        Column("delivery", Integer, ForeignKey("deliveries.id", ondelete="CASCADE"), nullable=False, index=True),
+        Column("run", String, nullable=False),
         Column("project", String, nullable=False),
         Column("commit", String, nullable=False, index=True),
         Column("ref", String),
