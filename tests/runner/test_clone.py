@@ -95,16 +95,26 @@ def test_submodules_share_the_credential_of_their_host(runner: Runner, repos: Pa
     commit(repos / "inner", {"file": "newer"})
     lib = commit(repos / "lib", {"file": "lib"}, {"inner": ("git@127.0.0.1:inner", inner)})
     commit(repos / "shop", {"file": "shop"}, {"lib": ("../lib", lib)})
-    host.login = f"ann:{PASSWORD}"
-    write(runner.folder / "credential", {"username": "\ufeffann\r\n", "password": f"{PASSWORD}\n"})
+    host.login = f"robot:{PASSWORD}"
+    write(runner.folder / "credential", {"username": "\ufeffrobot\r\n", "password": f"{PASSWORD}\n"})
     assert (clone(runner, f"{host.url}/shop") / "lib/inner/file").read_text() == "pinned"
     assert_left_nowhere(runner, "s3cret")
 
 
+def test_a_forks_submodules_get_no_credential(runner: Runner, repos: Path, host: GitHost) -> None:
+    private = commit(repos / "private", {"file": "not for forks"})
+    commit(repos / "shop", {"file": "shop"}, {"lib": ("../private", private)})
+    host.login = f"x-access-token:{PASSWORD}"
+    write(runner.folder / "credential", {"token": PASSWORD})
+    runner.run("clone", code=1, source="git", git_url=f"{host.url}/shop", fork=True)
+    assert (runner.work / "source/file").read_text() == "shop"
+    assert not (runner.work / "source/lib/file").exists()
+
+
 def test_a_password_in_the_url_is_used_but_not_kept(runner: Runner, repos: Path, host: GitHost) -> None:
     commit(repos / "shop", {"file": "shop"})
-    host.login = "ann:s3cret@"
-    clone(runner, f"{host.url}/shop".replace("//", "//ann:s3cret%40@"))
+    host.login = "robot:s3cret@"
+    clone(runner, f"{host.url}/shop".replace("//", "//robot:s3cret%40@"))
     assert_left_nowhere(runner, "s3cret")
 
 

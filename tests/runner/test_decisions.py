@@ -150,7 +150,7 @@ def test_a_url_is_refused_or_has_a_plain_host(url: str) -> None:
 @pytest.mark.parametrize(
     ("url", "origin"),
     [
-        ("https://ann:pw@Git.example:443/a", "https://git.example"),
+        ("https://robot:pw@Git.example:443/a", "https://git.example"),
         ("http://[::1]:8080/a", "http://[::1]:8080"),
         ("git@git.example:a/b.git", "ssh://git.example"),
         ("git+ssh://git@git.example:2222/a", "ssh://git.example:2222"),

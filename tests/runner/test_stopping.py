@@ -98,3 +98,15 @@ def test_a_rise_in_oom_kills_explains_a_failure(
     write(runner.folder / "cgroup", {counter: "oom_kill_disable 0\noom_kill 2\n"})
     runner.run(install=f"echo oom_kill {kills} > $OUT/cgroup/{counter}; kill -9 $$")
     assert operator.problem.reason == reason
+
+
+@pytest.mark.parametrize("version", [VERSIONS[0], NEWEST])
+def test_a_teardown_that_hangs_does_not_cost_the_report(runner: Runner, operator: Recorder, version: str) -> None:
+    teardown = {"teardown.js": "module.exports = () => new Promise(() => setInterval(() => {}, 1000));"}
+    runner.suite({"playwright.config.js": "exports.globalTeardown = './teardown.js';", **teardown, **HANGING}, version)
+    operator.merge = True
+    process = runner.start(grace_seconds=3)
+    wait_until(lambda: operator.history("hangs"))
+    process.terminate()
+    runner.wait()
+    assert operator.merged_titles() == ["hangs", "passes", "waits"]

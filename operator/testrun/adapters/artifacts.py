@@ -13,7 +13,7 @@ class Artifacts:
         self._folder = folder
         self._store = LocalStore(folder, mkdir=True, automatic_cleanup=True)
 
-    async def put(self, path: str, content: Path | AsyncIterable[bytes], size: int) -> None:
+    async def put(self, path: str, content: bytes | Path | AsyncIterable[bytes], size: int) -> None:
         """A file appears whole or not at all."""
         volume.require_room(self._folder, size)
         await self._store.put_async(path, content, max_concurrency=2)

@@ -1,5 +1,8 @@
 """Creating a run's Secret and Jobs. Each step can be repeated."""
 
+import json
+
+from testrun.adapters.database import results, runs
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError
 from testrun.adapters.kube import KubeError
@@ -9,9 +12,10 @@ from testrun.api.resources import TestProject, TestRun
 from testrun.api.workloads import ConfigMap, Job, Secret
 from testrun.controller.cache import owner_key
 from testrun.controller.context import Context
-from testrun.core import diagnosis, manifests, names, podspec, preflight, tokens
+from testrun.core import diagnosis, manifests, names, podspec, preflight, requests, tokens
 from testrun.core.observation import Obstacle
 from testrun.core.text import one_line
+from testrun.runner import protocol
 
 
 class _BlockedError(Exception):
@@ -75,8 +79,22 @@ async def _create_secret(context: Context, run: TestRun) -> None:
         clone_token = await _clone_token(context, run, project)
 
     token = tokens.for_run(context.token_key, run.metadata.uid)
-    work = manifests.assignment(run, context.settings, url)
+    work = manifests.assignment(run, context.settings, url, failed_only=await _carry_over(context, run))
     await context.kube.create(Secret, manifests.secret(run, work, runner_archive(), token, clone_token))
+
+
+async def _carry_over(context: Context, run: TestRun) -> bool:
+    trigger = run.spec.trigger
+    if not (trigger and trigger.failed_only and trigger.rerun_of):
+        return False
+    earlier = await context.database.read(runs.named, run.metadata.namespace, trigger.rerun_of)
+    if earlier is None or not requests.can_carry_over(earlier, run):
+        return False
+    # In a file, because all shards must see the same list, and the run's own results soon replace these.
+    if kept := await context.database.write(results.carry_over, earlier.metadata.uid, run.metadata.uid):
+        content = json.dumps(kept).encode()
+        await context.store.put(f"{names.artifacts(run)}/{protocol.CARRIED}", content, len(content))
+    return True
 
 
 async def _clone_token(context: Context, run: TestRun, project: TestProject) -> str | None:

@@ -47,7 +47,7 @@ def _metadata(run: TestRun, name: str) -> Json:
     }
 
 
-def assignment(run: TestRun, settings: Settings, git_url: str) -> protocol.Assignment:
+def assignment(run: TestRun, settings: Settings, git_url: str, *, failed_only: bool) -> protocol.Assignment:
     spec, source = run.spec, run.spec.source or Source()
     assert run.status.start_time
     return protocol.Assignment(
@@ -65,6 +65,9 @@ def assignment(run: TestRun, settings: Settings, git_url: str) -> protocol.Assig
         base_url=spec.base_url,
         workers=spec.workers,
         forbid_only=spec.trigger is not None,  # a stray test.only must not turn a check green
+        failed_only=failed_only,
+        # A Secret that is still named in a fork's run is one that the project lets forks have.
+        fork=bool(spec.trigger and spec.trigger.fork and source.git and source.git.secret_ref is None),
     )
 
 

@@ -12,6 +12,7 @@ from testrun.runner.git import Git, GitError
 from testrun.runner.pod import Pod, empty_folder
 from testrun.runner.problems import ProblemError, problem_of
 from testrun.runner.protocol import Problem
+from testrun.runner.stopping import Stop
 from testrun.runner.text import clip, log
 
 _MAX_PROBLEM_BYTES = 2000  # the kubelet cuts termination messages, and cut JSON is useless
@@ -72,12 +73,16 @@ def _clone(pod: Pod) -> None:
     remotes.check_revision(revision)
     what = f"{remote.url} at {revision or 'its default branch'}"
     log(f"Cloning {what}")
+    stop = Stop()
+    stop.watch_signals()
     with tempfile.TemporaryDirectory() as private:
-        git = Git(pod, credentials.grant(remote, credentials.read_secret(pod.credential_dir), Path(private)))
+        git = Git(pod, credentials.grant(remote, credentials.read_secret(pod.credential_dir), Path(private)), stop)
+        # A fork could name any repository that the credential reads as a submodule.
+        beyond = Git(pod, credentials.grant(remote, {}, Path(private)), stop) if pod.assignment.fork else git
         pauses, shallow = list(_RETRY_PAUSES), True
         while True:
             try:
-                return _check_out(git, remote.url, revision, shallow)
+                return _check_out(git, beyond, remote.url, revision, shallow)
             except GitError as error:
                 output = str(error)
             if pauses and _NETWORK.search(output):
@@ -92,7 +97,7 @@ def _clone(pod: Pod) -> None:
                 raise ProblemError("CloneFailed", f"Could not clone {what}. {advice(output)}\n{output}")
 
 
-def _check_out(git: Git, url: str, revision: str, shallow: bool) -> None:
+def _check_out(git: Git, beyond: Git, url: str, revision: str, shallow: bool) -> None:
     depth = ["--depth=1"] if shallow else []
     fetch = ["fetch", "--progress", "--no-tags", "--no-recurse-submodules", *depth, "--", "origin"]
     empty_folder(git.folder)
@@ -107,8 +112,8 @@ def _check_out(git: Git, url: str, revision: str, shallow: bool) -> None:
     commit = git.run("rev-parse", "--verify", f"{revision}^{{commit}}").strip()
     git.run("checkout", "--quiet", "--detach", commit)
     if (git.folder / ".gitmodules").exists():
-        git.run("submodule", "update", "--init", "--recursive", "--progress", "--no-recommend-shallow", *depth)
-    _pull_large_files(git)
+        beyond.run("submodule", "update", "--init", "--recursive", "--progress", "--no-recommend-shallow", *depth)
+    _pull_large_files(beyond)
     log(f"Checked out {commit}")
 
 

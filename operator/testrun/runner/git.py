@@ -27,11 +27,10 @@ class GitError(Exception):
 
 
 class Git:
-    def __init__(self, pod: Pod, access: Access) -> None:
+    def __init__(self, pod: Pod, access: Access, stop: Stop) -> None:
         self.folder = pod.source_dir
         self._access, self._stall_seconds = access, pod.stall_seconds
-        self._supervisor, self._stop = Supervisor(), Stop()
-        self._stop.watch_signals()
+        self._supervisor, self._stop = Supervisor(), stop
 
     def run(self, *arguments: str) -> str:
         """Return what it printed."""

@@ -1,64 +1,90 @@
-"""One invocation of `playwright test`."""
+"""Invoking `playwright test`."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from testrun.runner import arguments, ending, protocol, records, wrapper
+from testrun.runner import arguments, ending, protocol, records, selection, wrapper
 from testrun.runner.install import Suite
 from testrun.runner.pod import Pod
+from testrun.runner.problems import ProblemError
 from testrun.runner.processes import Supervisor
-from testrun.runner.stopping import Stop
+from testrun.runner.stopping import Stop, StoppedError
+from testrun.runner.text import tail
 
 # Otherwise an html reporter may serve its report, and never exit. The variable was renamed along the way.
 NEVER_OPEN = {"PLAYWRIGHT_HTML_OPEN": "never", "PW_TEST_HTML_REPORT_OPEN": "never"}
 
 
-def run_tests(
-    pod: Pod,
-    suite: Suite,
-    supervisor: Supervisor,
-    stop: Stop,
-    *,
-    blob: Path,
-    send: Callable[[protocol.Event], None],
-    attach: Callable[[str, Path], str | None],
-) -> protocol.Ended:
-    assignment = pod.assignment
-    args = arguments.parse(assignment.args, assignment.shards)
-    scratch = pod.scratch("playwright")
-    records_file = scratch / "records.jsonl"
-    settings = {
-        "recordsFile": str(records_file),
-        "bodiesDir": str(pod.scratch("bodies")),
-        "blobFile": str(blob),
-        "maxText": protocol.MAX_TEXT_CHARS,
-        "baseURL": assignment.base_url,
-        "forbidOnly": assignment.forbid_only,
-        "reporter": args.reporter,
-        "workers": assignment.workers or args.workers,
-        "cpus": pod.cpus,
-    }
-    config = wrapper.write(suite.source, args.config, scratch, settings)
+class Playwright:
+    def __init__(self, pod: Pod, suite: Suite, supervisor: Supervisor, stop: Stop) -> None:
+        self._pod, self._suite, self._supervisor, self._stop = pod, suite, supervisor, stop
+        self._args = arguments.parse(pod.assignment.args, pod.assignment.shards)
+        self._env = {**suite.env, **NEVER_OPEN}
+        if url := pod.assignment.base_url:
+            self._env |= {"BASE_URL": url, "PLAYWRIGHT_TEST_BASE_URL": url}
 
-    shard = [f"--shard={pod.shard + 1}/{assignment.shards}"] if assignment.shards > 1 else []
-    # Only the operator sees every shard, so it decides whether the run had no tests.
-    command = suite.command("test", "--pass-with-no-tests", *shard, *args.with_config(str(config.file)))
-    env = {**suite.env, **NEVER_OPEN}
-    if assignment.base_url:
-        env |= {"BASE_URL": assignment.base_url, "PLAYWRIGHT_TEST_BASE_URL": assignment.base_url}
+    def _configure(self, scratch: Path, **settings: object) -> wrapper.Wrapper:
+        assignment = self._pod.assignment
+        settings |= {
+            "baseURL": assignment.base_url,
+            "forbidOnly": assignment.forbid_only,
+            "reporter": self._args.reporter,
+            "workers": assignment.workers or self._args.workers,
+            "cpus": self._pod.cpus,
+        }
+        return wrapper.write(self._suite.source, self._args.config, scratch, settings)
 
-    translator = records.Translator(suite.source.root, send, attach)
-    records_file.touch()
-    with records_file.open("rb", buffering=0) as file:
-        try:
-            finished = supervisor.run(
-                command,
-                cwd=suite.source.working_dir,
-                env=env,
-                stop=stop.is_due,
-                grace_seconds=assignment.grace_seconds,
-                on_tick=lambda: translator.feed(file.readall()),
-            )
-        finally:
-            translator.finish()
-    return ending.ended(translator.progress, finished, stop.cause, suite.source.root, config)
+    def _command(self, config: wrapper.Wrapper, *options: str) -> list[str]:
+        # Only the operator sees every shard, so it decides whether the run had no tests.
+        return self._suite.command("test", "--pass-with-no-tests", *options, *self._args.with_config(str(config.file)))
+
+    def can_leave_out(self, accepted: Collection[str]) -> list[str]:
+        scratch = self._pod.scratch("listing")
+        file = scratch / "tests.json"
+        command = self._command(self._configure(scratch, listFile=str(file)), "--list")
+        cwd = self._suite.source.working_dir
+        finished = self._supervisor.run(command, cwd=cwd, env=self._env, stop=self._stop.is_due, quiet=True)
+        if finished.stopped:
+            raise StoppedError
+        if finished.code or not file.exists():
+            # Running everything instead would split the tests differently from the shards that did list them.
+            advice = "Playwright could not list the tests, so re-run all of them."
+            raise ProblemError("LoadFailed", f"{advice}\n{tail(finished.output)}".strip())
+        listing = json.loads(file.read_bytes())
+        return selection.left_out([selection.Listed(**test) for test in listing["tests"]], listing["needs"], accepted)
+
+    def run_tests(
+        self,
+        left_out: list[str],
+        *,
+        blob: Path,
+        send: Callable[[protocol.Event], None],
+        attach: Callable[[str, Path], str | None],
+    ) -> protocol.Ended:
+        pod, source, shards = self._pod, self._suite.source, self._pod.assignment.shards
+        scratch = pod.scratch("playwright")
+        records_file = scratch / "records.jsonl"
+        config = self._configure(
+            scratch,
+            recordsFile=str(records_file),
+            bodiesDir=str(pod.scratch("bodies")),
+            blobFile=str(blob),
+            maxText=protocol.MAX_TEXT_CHARS,
+            leftOut=left_out,
+        )
+        translator = records.Translator(source.root, send, attach)
+        records_file.touch()
+        with records_file.open("rb", buffering=0) as file:
+            try:
+                finished = self._supervisor.run(
+                    self._command(config, *([f"--shard={pod.shard + 1}/{shards}"] if shards > 1 else [])),
+                    cwd=source.working_dir,
+                    env=self._env,
+                    stop=self._stop.is_due,
+                    grace_seconds=pod.assignment.grace_seconds,
+                    on_tick=lambda: translator.feed(file.readall()),
+                )
+            finally:
+                translator.finish()
+        return ending.ended(translator.progress, finished, self._stop.cause, source.root, config)

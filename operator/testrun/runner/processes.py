@@ -94,23 +94,38 @@ class Supervisor:
             assert reader
             self._pipes.register(reader, selectors.EVENT_READ, (reader, partial(receive, stream)))
 
-        interrupted_at = None
+        interrupted_at, forced = None, False
         while child.returncode is None:
             if interrupted_at is None:
                 if stop():
                     interrupted_at = time.monotonic()
                     os.kill(child.pid, signal.SIGINT)
             elif time.monotonic() - interrupted_at >= grace_seconds:
+                forced = True
+                if grace_seconds:
+                    self._unblock(child)
                 self.end_all()
                 break
             self._pump(_TICK_SECONDS)
             self._reap()
             on_tick()
         self._pump(0)
-        on_tick()
+        if not forced:  # what it says after that, such as that a worker died, is our doing
+            on_tick()
         output, stdout, stderr = (buffer.decode(errors="replace") for buffer in kept.values())
         code = -signal.SIGKILL if child.returncode is None else child.returncode
         return Finished(code, interrupted_at is not None, output, stdout, stderr)
+
+    def _unblock(self, child: "subprocess.Popen[bytes]") -> None:
+        """Playwright writes its reports last, and may be waiting for a teardown, a worker or a server that hangs."""
+        started = time.monotonic()
+        os.kill(child.pid, signal.SIGINT)  # the second one skips the teardown
+        _signal_all(signal.SIGTERM, but=child.pid)
+        while child.returncode is None and (waited := time.monotonic() - started) < 2 * _TERM_SECONDS:
+            if waited >= _TERM_SECONDS:
+                _signal_all(signal.SIGKILL, but=child.pid)
+            self._pump(_TICK_SECONDS)
+            self._reap()
 
     def end_all(self) -> None:
         """SIGTERM to every descendant, then SIGKILL until none is left."""
@@ -145,7 +160,7 @@ class Supervisor:
                 self._child.returncode = os.waitstatus_to_exitcode(status)
 
 
-def _signal_all(number: signal.Signals) -> None:
-    for pid in descendants():
+def _signal_all(number: signal.Signals, but: int | None = None) -> None:
+    for pid in set(descendants()) - {but}:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)

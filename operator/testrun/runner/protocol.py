@@ -7,6 +7,7 @@ Every request carries `Authorization: Bearer <run token>`, and its path is relat
     POST /shards/<index>/events    a Batch, answered by a Reply
     PUT  /artifacts/<path>         one file, with Content-Length; repeating it replaces the file
     GET  /artifacts/blobs/<name>   a shard's blob report, or 404
+    GET  /artifacts/carried.json   the ids of the tests whose results were kept from an earlier run
 
 401, 409 and 410 are final: the token is wrong, another runner owns the shard, or the run is closed.
 400 and 413 refuse that one request. Anything else is worth repeating.
@@ -40,6 +41,7 @@ BLOBS = "blobs"
 HTML_REPORT = "report"
 HTML_INDEX = f"{HTML_REPORT}/index.html"  # uploaded last: it marks the merge as done
 PLAYWRIGHT_JSON = "playwright.json"
+CARRIED = "carried.json"
 
 
 def blob_path(shard: int) -> str:
@@ -64,6 +66,8 @@ class Assignment:
     base_url: str | None = None
     workers: int | None = None
     forbid_only: bool = False  # the default for a config that does not set `forbidOnly`
+    failed_only: bool = False  # leave out what CARRIED names, where nothing else needs it
+    fork: bool = False  # the commit chooses its submodules, so they get no credential
 
 
 ProblemReason = Literal[

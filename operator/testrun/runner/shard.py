@@ -1,6 +1,7 @@
 """The `test` command: one shard, from its first heartbeat to its last upload."""
 
 import dataclasses
+import json
 
 from testrun.runner import install, memory, merge, playwright, protocol
 from testrun.runner.attachments import Attachments
@@ -72,9 +73,13 @@ class _Shard:
         if self._stop.is_due():
             raise StoppedError
         self._attachments = Attachments(self._client, pod.shard, pod.scratch("attachments"))
-        return playwright.run_tests(
-            pod, suite, self._supervisor, self._stop, blob=self._blob, send=send, attach=self._attachments.add
-        )
+        tests = playwright.Playwright(pod, suite, self._supervisor, self._stop)
+        left_out = tests.can_leave_out(self._carried()) if pod.assignment.failed_only else []
+        return tests.run_tests(left_out, blob=self._blob, send=send, attach=self._attachments.add)
+
+    def _carried(self) -> set[str]:
+        file = self._pod.scratch("carried") / protocol.CARRIED
+        return set(json.loads(file.read_bytes())) if self._client.download(protocol.CARRIED, file) else set()
 
     def _upload(self) -> bool:
         """Tell whether the blob is stored."""

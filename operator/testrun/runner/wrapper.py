@@ -17,7 +17,7 @@ from testrun.runner.source import Source, lineage
 
 STEM = "playwright.testrun.config"
 _EXTENSIONS = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")  # in the order that Playwright tries them
-_SCRIPTS = ("configure.cjs", "records.cjs", "reporter.cjs", "shared-ids.cjs")
+_SCRIPTS = ("configure.cjs", "lister.cjs", "records.cjs", "reporter.cjs", "selector.cjs", "shared-ids.cjs")
 
 
 @dataclass(frozen=True)

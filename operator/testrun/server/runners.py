@@ -32,7 +32,7 @@ class RunnerEndpoint:
         run = "/runner/v1/runs/{uid}"
         app.router.add_post(run + r"/shards/{index:\d{1,3}}/events", self._events)
         app.router.add_put(run + "/artifacts/{path:.+}", self._upload)
-        app.router.add_get(run + f"/artifacts/{protocol.BLOBS}/" + r"shard-{index:\d{1,3}}.zip", self._blob)
+        app.router.add_get(run + "/artifacts/{path:.+}", self._download)
         return app
 
     async def _open_run(self, request: web.Request) -> tuple[str, runs.OpenRun]:
@@ -85,11 +85,13 @@ class RunnerEndpoint:
             await self.database.write(runs.mark_merged, uid)
         return web.Response(status=204)
 
-    async def _blob(self, request: web.Request) -> web.Response:
+    async def _download(self, request: web.Request) -> web.Response:
         _, run = await self._open_run(request)
-        path = protocol.blob_path(int(request.match_info["index"]))
+        path = request.match_info["path"]
+        if path not in (protocol.CARRIED, *map(protocol.blob_path, range(run.shards))):
+            raise web.HTTPNotFound
         try:
             size, content = await self.store.get(f"{run.artifacts}/{path}")
         except FileNotFoundError:
-            raise web.HTTPNotFound(text="that shard left no blob") from None
-        return web.Response(body=content, headers={"Content-Length": str(size)}, content_type="application/zip")
+            raise web.HTTPNotFound from None
+        return web.Response(body=content, headers={"Content-Length": str(size)})

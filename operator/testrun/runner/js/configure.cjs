@@ -2,9 +2,13 @@
 const fs = require('fs');
 const path = require('path');
 const record = require('./records.cjs');
+const selector = require('./selector.cjs');
 const settings = require('./settings.json');
 
 const asList = value => (value === undefined ? [] : [value].flat());
+
+// Playwright takes only regular expressions, but asks nothing of them beyond `test`.
+const pattern = test => Object.defineProperty(/(?!)/, 'test', { value: test });
 
 // Playwright would take a percentage of the node's CPUs. Anything malformed is left for it to refuse.
 function workerCount(workers) {
@@ -23,6 +27,7 @@ function theirReporters(config) {
 }
 
 function reporters(config) {
+  if (settings.listFile) return [[require.resolve('./lister.cjs')]];
   // This variable would redirect our blob as well as theirs.
   const theirBlob = process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;
   delete process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;
@@ -47,15 +52,15 @@ function hasSetup(config) {
 
 // Reporters hear of a failed globalSetup and of a spec that does not load in the same way. Playwright looks for
 // specs only after the setup, so this pattern, which ignores no file, notes which of the two is under way.
-const loadingProbe = /(?!)/;
 let loading = false;
-Object.defineProperty(loadingProbe, 'test', {
-  value() {
-    if (!loading) record({ type: 'loading' });
-    loading = true;
-    return false;
-  },
+const loadingProbe = pattern(() => {
+  if (!loading && !settings.listFile) record({ type: 'loading' });
+  loading = true;
+  return false;
 });
+
+const leftOut = new Set(settings.leftOut);
+const isLeftOut = pattern(titles => leftOut.has(selector(titles)));
 
 // What applies alike to the config and to each project, since a project's value hides the config's.
 function adapt(part) {
@@ -63,6 +68,7 @@ function adapt(part) {
   if (settings.baseURL) adapted.use = { ...part.use, baseURL: settings.baseURL };
   if (part.workers !== undefined) adapted.workers = workerCount(part.workers);
   if (part.testIgnore !== undefined) adapted.testIgnore = [...asList(part.testIgnore), loadingProbe];
+  if (leftOut.size && part.grepInvert !== undefined) adapted.grepInvert = [...asList(part.grepInvert), isLeftOut];
   return adapted;
 }
 
@@ -73,6 +79,7 @@ function configure(config) {
     forbidOnly: config.forbidOnly ?? settings.forbidOnly,
     reporter: reporters(config),
     testIgnore: config.testIgnore ?? [],
+    ...(leftOut.size ? { grepInvert: config.grepInvert ?? [] } : {}),
     workers: settings.workers ?? config.workers ?? '50%',
     use: {
       ...config.use,
