@@ -46,6 +46,7 @@ def test_a_playwright_that_ignores_sigint_is_killed_after_the_grace(runner: Runn
             "playwright.config.js": "exports.reporter = './deaf.js';",
             "deaf.js": """module.exports = class {
                 onBegin() { process.removeAllListeners('SIGINT').on('SIGINT', () => {}); }
+                onTestBegin(test) { if (test.title === 'hangs') setTimeout(() => { for (;;); }); }
             };""",
             **HANGING,
         }
