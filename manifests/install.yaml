@@ -180,6 +180,7 @@ spec:
                 default:
                   gracePeriod: 10s
                   install: auto
+                  leakCheck: browsers
                   shards: 1
                   startTimeout: 5m
                   timeout: 30m
@@ -398,6 +399,16 @@ spec:
                       `none` installs nothing, and anything else is a shell command.'
                     maxLength: 4096
                     minLength: 1
+                    type: string
+                  leakCheck:
+                    default: browsers
+                    description: 'What fails the run by outliving Playwright: browsers
+                      and Playwright''s own processes, any process (`strict`), or
+                      `none`.'
+                    enum:
+                    - browsers
+                    - strict
+                    - none
                     type: string
                   podTemplate:
                     description: Merged over the generated pod template; lists merge
@@ -874,6 +885,7 @@ spec:
               cancel: false
               gracePeriod: 10s
               install: auto
+              leakCheck: browsers
               shards: 1
               startTimeout: 5m
               timeout: 30m
@@ -1093,6 +1105,15 @@ spec:
                   `none` installs nothing, and anything else is a shell command.'
                 maxLength: 4096
                 minLength: 1
+                type: string
+              leakCheck:
+                default: browsers
+                description: 'What fails the run by outliving Playwright: browsers
+                  and Playwright''s own processes, any process (`strict`), or `none`.'
+                enum:
+                - browsers
+                - strict
+                - none
                 type: string
               podTemplate:
                 description: Merged over the generated pod template; lists merge by
@@ -1368,6 +1389,10 @@ spec:
               message: is immutable; create a new TestRun
               rule: has(self.gracePeriod) == has(oldSelf.gracePeriod) && (!has(self.gracePeriod)
                 || self.gracePeriod == oldSelf.gracePeriod)
+            - fieldPath: .leakCheck
+              message: is immutable; create a new TestRun
+              rule: has(self.leakCheck) == has(oldSelf.leakCheck) && (!has(self.leakCheck)
+                || self.leakCheck == oldSelf.leakCheck)
             - fieldPath: .concurrency
               message: is immutable; create a new TestRun
               rule: has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency)
@@ -1461,6 +1486,12 @@ spec:
               job:
                 description: The Job that runs the tests.
                 type: string
+              leftovers:
+                description: The first few processes that outlived Playwright, and
+                  were killed.
+                items:
+                  type: string
+                type: array
               message:
                 description: Why the run is in this phase, and what to do about it.
                 type: string

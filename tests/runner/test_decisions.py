@@ -28,6 +28,7 @@ from testrun.runner import (
     versions,
 )
 from testrun.runner.problems import ProblemError
+from testrun.runner.redaction import Redactor
 from testrun.runner.results import Attempt
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\ud800\x1b[\r\n/\\."))
@@ -69,7 +70,7 @@ def test_batches_stay_within_the_limit_when_all_text_is_at_its_worst() -> None:
     test = {"id": "1", "project": worst, "file": f"{ROOT}/{worst}", "line": 1, "titles": [worst]}
     events: list[protocol.Event] = []
     plan = json.dumps({"type": "plan", "tests": [test] * 101}).encode()
-    records.Translator(ROOT, events.append, lambda *_: None).feed(plan + b"\n")
+    records.Translator(ROOT, events.append, lambda *_: None, Redactor()).feed(plan + b"\n")
     body, count = sender.encode_batch("pod", 5, events)
     assert len(body) <= protocol.MAX_BATCH_BYTES
     assert len(TypeAdapter(protocol.Batch).validate_json(body).events) == count < len(events)
@@ -81,7 +82,7 @@ def test_records_may_arrive_in_any_pieces(size: int) -> None:
     lines = [{"type": "plan", "tests": [test]}, {"type": "testBegin", "id": "1"}]
     data = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode() + b'{"type": "cut'
     events: list[protocol.Event] = []
-    translator = records.Translator(ROOT, events.append, lambda *_: None)
+    translator = records.Translator(ROOT, events.append, lambda *_: None, Redactor())
     for start in range(0, len(data), size):
         translator.feed(data[start : start + size])
     translator.finish()

@@ -607,6 +607,15 @@ spec:
                     - message: must be a duration such as 90s or 1h30m, from 0s to 5m
                       rule: duration(self) >= duration('0s') && duration(self) <= duration('5m')
                     default: 10s
+                  leakCheck:
+                    description: 'What fails the run by outliving Playwright: browsers and Playwright''s own processes, any
+                      process (`strict`), or `none`.'
+                    enum:
+                    - browsers
+                    - strict
+                    - none
+                    type: string
+                    default: browsers
                   concurrency:
                     properties:
                       group:
@@ -654,6 +663,7 @@ spec:
                   timeout: 30m
                   startTimeout: 5m
                   gracePeriod: 10s
+                  leakCheck: browsers
                   ttl: 168h
             required:
             - github

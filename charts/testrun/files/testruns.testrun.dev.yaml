@@ -349,6 +349,15 @@ spec:
                 - message: must be a duration such as 90s or 1h30m, from 0s to 5m
                   rule: duration(self) >= duration('0s') && duration(self) <= duration('5m')
                 default: 10s
+              leakCheck:
+                description: 'What fails the run by outliving Playwright: browsers and Playwright''s own processes, any process
+                  (`strict`), or `none`.'
+                enum:
+                - browsers
+                - strict
+                - none
+                type: string
+                default: browsers
               concurrency:
                 properties:
                   group:
@@ -508,6 +517,9 @@ spec:
             - fieldPath: .gracePeriod
               message: is immutable; create a new TestRun
               rule: has(self.gracePeriod) == has(oldSelf.gracePeriod) && (!has(self.gracePeriod) || self.gracePeriod == oldSelf.gracePeriod)
+            - fieldPath: .leakCheck
+              message: is immutable; create a new TestRun
+              rule: has(self.leakCheck) == has(oldSelf.leakCheck) && (!has(self.leakCheck) || self.leakCheck == oldSelf.leakCheck)
             - fieldPath: .concurrency
               message: is immutable; create a new TestRun
               rule: has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency) || self.concurrency == oldSelf.concurrency)
@@ -530,6 +542,7 @@ spec:
               timeout: 30m
               startTimeout: 5m
               gracePeriod: 10s
+              leakCheck: browsers
               ttl: 168h
               cancel: false
           status:
@@ -596,6 +609,11 @@ spec:
                   type: object
                 type: array
                 description: The first few failed tests. The reports hold all of them.
+              leftovers:
+                items:
+                  type: string
+                type: array
+                description: The first few processes that outlived Playwright, and were killed.
               startTime:
                 format: date-time
                 type: string

@@ -103,6 +103,9 @@ class RunTemplate(Model):
     """How long a pod may wait for a node, for quota or for its image."""
     grace_period: Duration = Field(default="10s", json_schema_extra=between("0s", "5m"))
     """How long an interrupted Playwright has to write its reports before it is killed."""
+    leak_check: Literal["browsers", "strict", "none"] = "browsers"
+    """What fails the run by outliving Playwright: browsers and Playwright's own processes, any process (`strict`),
+    or `none`."""
     concurrency: Concurrency | None = None
     """Limits how many related runs are under way at once."""
     pod_template: Json | None = None

@@ -57,6 +57,8 @@ class TestRunStatus(Model):
     """The tests, counted by outcome."""
     failures: list[FailedTest] | None = None
     """The first few failed tests. The reports hold all of them."""
+    leftovers: list[str] | None = None
+    """The first few processes that outlived Playwright, and were killed."""
     start_time: datetime | None = None
     """When the run left the queue."""
     completion_time: datetime | None = None

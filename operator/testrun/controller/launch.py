@@ -27,8 +27,8 @@ async def launch(context: Context, run: TestRun, role: manifests.Role) -> Obstac
     try:
         manifest = manifests.job(run, context.settings, role)
         if role == "test":
-            await _check_needs(context, run, manifest)
-            await _create_secret(context, run)
+            pod = manifest["spec"]["template"]["spec"]
+            await _create_secret(context, run, pod, await _check_needs(context, run, pod))
         name = manifest["metadata"]["name"]
         job = await context.kube.create(Job, manifest) or await context.kube.get(Job, run.metadata.namespace, name)
     except _BlockedError as blocked:
@@ -52,10 +52,11 @@ def _explain(error: KubeError) -> Obstacle:
     return Obstacle("KubernetesUnavailable", f"The Job could not be created: {cause}. Check the API server.")
 
 
-async def _check_needs(context: Context, run: TestRun, manifest: Json) -> None:
+async def _check_needs(context: Context, run: TestRun, pod: Json) -> list[Secret]:
+    """Returns the Secrets that the pod reads."""
     namespace = run.metadata.namespace
     found: dict[tuple[str, str], Secret | ConfigMap | None] = {}
-    for need in podspec.needs(manifest["spec"]["template"]["spec"]):
+    for need in podspec.needs(pod):
         if need.name == names.job(run):
             continue
         if (key := (need.kind, need.name)) not in found:
@@ -63,9 +64,10 @@ async def _check_needs(context: Context, run: TestRun, manifest: Json) -> None:
             found[key] = await context.kube.get(kind, namespace, need.name)
         if obstacle := preflight.unmet(need, found[key], context.cache.projects.of(namespace)):
             raise _BlockedError(obstacle)
+    return [each for each in found.values() if isinstance(each, Secret)]
 
 
-async def _create_secret(context: Context, run: TestRun) -> None:
+async def _create_secret(context: Context, run: TestRun, pod: Json, secrets: list[Secret]) -> None:
     project = context.cache.project(run.metadata.namespace, run.spec.project)
     if run.spec.project and project is None:
         raise _BlockedError(preflight.missing_project(run))
@@ -79,7 +81,7 @@ async def _create_secret(context: Context, run: TestRun) -> None:
         clone_token = await _clone_token(context, run, project)
 
     token = tokens.for_run(context.token_key, run.metadata.uid)
-    work = manifests.assignment(run, context.settings, url, failed_only=await _carry_over(context, run))
+    work = manifests.assignment(run, context.settings, pod, secrets, url, failed_only=await _carry_over(context, run))
     await context.kube.create(Secret, manifests.secret(run, work, runner_archive(), token, clone_token))
 
 

@@ -1,6 +1,7 @@
 """Following containers' logs as they are written. Rotation, eviction and deletion all destroy them afterwards."""
 
 import asyncio
+import base64
 import logging
 import shutil
 from collections.abc import Sequence
@@ -10,9 +11,11 @@ from pathlib import Path
 from testrun.adapters import spool
 from testrun.adapters.kube import KubeError
 from testrun.api.resources import TestRun
-from testrun.api.workloads import Container, Pod
+from testrun.api.workloads import CLONE, RUNNER, Container, Pod, Secret
 from testrun.controller.context import Context
-from testrun.core import names
+from testrun.core import names, podspec
+from testrun.runner import scrubbing
+from testrun.runner.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +68,22 @@ class LogCollector:
         await self._finish(run, seconds=60)
 
         folder = self._folder(run)
-        for file in sorted(folder.glob("*/*.log")):
+        files = sorted(folder.glob("*/*.log"))
+        # The runner has redacted its own. The user's containers can print their Secrets too.
+        theirs = [file for file in files if file.stem not in (RUNNER, CLONE)]
+        redactor = await self._redactor(run) if theirs else Redactor()
+        for file in files:
             path = f"{names.artifacts(run)}/logs/{file.relative_to(folder)}"
+            if file in theirs:
+                file = await asyncio.to_thread(scrubbing.scrub, file, folder / "redacted", redactor)
             await self._context.store.put(path, file, file.stat().st_size)
+
+    async def _redactor(self, run: TestRun) -> Redactor:
+        values = []
+        for name in {need.name for need in podspec.needs(run.spec.to_json()) if need.kind == "Secret"}:
+            if secret := await self._context.kube.get(Secret, run.metadata.namespace, name):
+                values += [base64.b64decode(value).decode(errors="replace") for value in secret.data.values()]
+        return Redactor(values)
 
     async def discard(self, run: TestRun) -> None:
         """Only once the run is marked as stored: an attempt that is repeated needs these, as the pods may be gone."""

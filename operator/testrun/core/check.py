@@ -133,6 +133,8 @@ def _title(run: TestRun) -> str:
     status = run.status
     counts = _counts(status.summary or Summary(), finished=status.finished)
     match status.phase:
+        case Phase.FAILED if status.reason == "ProcessLeak":
+            lead = "Processes were left running"
         case Phase.PASSED | Phase.FAILED:
             return counts
         case Phase.ERROR:

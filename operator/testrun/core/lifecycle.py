@@ -124,6 +124,8 @@ def _with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
             FailedTest(test=one_line(test.name, 300), message=clip(test.failure.message if test.failure else "", 400))
             for test in progress.sample("failed")[:_FAILURES_SHOWN]
         ] or None
+    if progress.leftovers:
+        update["leftovers"] = [one_line(each.command, 200) for each in progress.leftovers[:_FAILURES_SHOWN]]
     for prepared in progress.prepared[:1]:
         update |= {
             "commit": prepared.commit and clip(prepared.commit, 64),

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Literal
@@ -11,8 +12,8 @@ from testrun.api.resources import TestRun
 from testrun.api.settings import Settings
 from testrun.api.spec import GitSource, Source
 from testrun.api.status import Phase
-from testrun.api.workloads import CLONE, RUN_LABEL, RUN_UID_LABEL, RUNNER
-from testrun.core import names, podspec, wrapup
+from testrun.api.workloads import CLONE, RUN_LABEL, RUN_UID_LABEL, RUNNER, Secret
+from testrun.core import exposure, names, podspec, wrapup
 from testrun.core.text import clip
 from testrun.runner import protocol
 
@@ -47,7 +48,10 @@ def _metadata(run: TestRun, name: str) -> Json:
     }
 
 
-def assignment(run: TestRun, settings: Settings, git_url: str, *, failed_only: bool) -> protocol.Assignment:
+def assignment(
+    run: TestRun, settings: Settings, pod: Json, secrets: Sequence[Secret], git_url: str, *, failed_only: bool
+) -> protocol.Assignment:
+    runner, keys = pod["containers"][0], {each.metadata.name: each.keys for each in secrets}
     spec, source = run.spec, run.spec.source or Source()
     assert run.status.start_time
     return protocol.Assignment(
@@ -66,6 +70,9 @@ def assignment(run: TestRun, settings: Settings, git_url: str, *, failed_only: b
         workers=spec.workers,
         forbid_only=spec.trigger is not None,  # a stray test.only must not turn a check green
         failed_only=failed_only,
+        secret_variables=exposure.variables(runner, keys),
+        secret_paths=exposure.mounts(pod, runner, keys),
+        find_leftovers=spec.leak_check != "none",
         # A Secret that is still named in a fork's run is one that the project lets forks have.
         fork=bool(spec.trigger and spec.trigger.fork and source.git and source.git.secret_ref is None),
     )

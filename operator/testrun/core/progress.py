@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from testrun.api.status import Summary
-from testrun.runner.protocol import Batch, Ended, Event, Failure, Outcome, Planned, Prepared, Result, Uploaded
+from testrun.runner.protocol import Batch, Ended, Event, Failure, Leftover, Outcome, Planned, Prepared, Result, Uploaded
 
 MAX_TESTS = 200_000  # in one shard
 CARRIED = -1  # the shard of a result that was kept from an earlier run
@@ -81,6 +81,10 @@ class Progress:
     @property
     def prepared(self) -> list[Prepared]:
         return [shard.prepared for shard in self.shards.values() if shard.prepared]
+
+    @property
+    def leftovers(self) -> list[Leftover]:
+        return [each for shard in self.shards.values() if shard.ended for each in shard.ended.leftovers]
 
     @property
     def summary(self) -> Summary:

@@ -35,10 +35,10 @@ def judge(spec: TestRunSpec, progress: Progress) -> Standing | None:
         listed = ", ".join(sorted(str(commit)[:12] for commit in commits))
         message = f"The revision moved while shards cloned it ({listed}). Run again, or give a SHA as the revision."
         return Standing(Phase.ERROR, "SourceChanged", message)
-    return _judge_whole(progress, endings) if len(endings) == spec.shards else None
+    return _judge_whole(spec, progress, endings) if len(endings) == spec.shards else None
 
 
-def _judge_whole(progress: Progress, endings: list[Ended]) -> Standing:
+def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) -> Standing:
     summary = progress.summary
     statuses = {ending.status for ending in endings}
     errors = [error for ending in endings for error in ending.errors]
@@ -68,6 +68,11 @@ def _judge_whole(progress: Progress, endings: list[Ended]) -> Standing:
     if summary.skipped == summary.total:
         message = f"No test ran: {count(summary.total, 'test')} found, and all skipped. Check their skip conditions."
         return Standing(Phase.ERROR, "NoTests", message)
+    if leaked := [each.command for each in progress.leftovers if each.kind != "other" or spec.leak_check == "strict"]:
+        advice = "Close what tests or their setup start, or change spec.leakCheck."
+        return Standing(
+            Phase.FAILED, "ProcessLeak", f"Still running after the tests: {some(leaked, len(leaked))}. {advice}"
+        )
 
     flaky = f", {summary.flaky} of them on a retry" if summary.flaky else ""
     skipped = f"; {summary.skipped} skipped" if summary.skipped else ""

@@ -7,8 +7,10 @@ import re
 import threading
 from pathlib import Path, PurePosixPath
 
-from testrun.runner import protocol
+from testrun.runner import protocol, scrubbing
 from testrun.runner.client import Client, GoneError
+from testrun.runner.redaction import Redactor
+from testrun.runner.text import log
 
 
 def artifact_path(shard: int, number: int, name: str, file_name: str) -> str:
@@ -24,11 +26,11 @@ class Attachments:
     def __init__(self, client: Client, shard: int, folder: Path) -> None:
         self._client, self._shard, self._folder = client, shard, folder
         self._count = 0
-        self._queue: queue.SimpleQueue[tuple[str, Path] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[str, Path, Redactor] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def add(self, name: str, file: Path) -> str | None:
+    def add(self, name: str, file: Path, redactor: Redactor) -> str | None:
         """Queue a file and return its artifact path, or None when there is no such file."""
         self._count += 1
         path = artifact_path(self._shard, self._count, name, file.name)
@@ -39,9 +41,9 @@ class Attachments:
             return None
         # A second name keeps the content when Playwright clears the test's folder before its turn comes.
         with contextlib.suppress(OSError):
-            os.link(file.resolve(), link := self._folder / str(self._count))
+            os.link(file.resolve(), link := self._folder / PurePosixPath(path).name)
             file = link
-        self._queue.put((path, file))
+        self._queue.put((path, file, redactor))
         return path
 
     def finish(self) -> None:
@@ -52,7 +54,10 @@ class Attachments:
     def _run(self) -> None:
         with contextlib.suppress(GoneError):
             while item := self._queue.get():
-                path, file = item
-                self._client.upload(path, file)
+                path, file, redactor = item
+                try:
+                    self._client.upload(path, scrubbing.scrub(file, self._folder / "redacted", redactor))
+                except scrubbing.UnreadableError as error:
+                    log(f"{path} was not stored: {error}")
                 if file.parent == self._folder:
                     file.unlink(missing_ok=True)

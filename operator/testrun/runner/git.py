@@ -9,6 +9,7 @@ from testrun.runner.credentials import Access
 from testrun.runner.pod import Pod
 from testrun.runner.problems import ProblemError
 from testrun.runner.processes import Supervisor
+from testrun.runner.redaction import Redactor
 from testrun.runner.stopping import Stop
 from testrun.runner.text import tail
 
@@ -30,7 +31,7 @@ class Git:
     def __init__(self, pod: Pod, access: Access, stop: Stop) -> None:
         self.folder = pod.source_dir
         self._access, self._stall_seconds = access, pod.stall_seconds
-        self._supervisor, self._stop = Supervisor(), stop
+        self._supervisor, self._stop = Supervisor(Redactor(access.secrets)), stop
 
     def run(self, *arguments: str) -> str:
         """Return what it printed."""
@@ -54,10 +55,7 @@ class Git:
                 "Check the git server, and that the pod may reach it.",
             )
         if finished.code:
-            output = finished.output
-            for secret in filter(None, self._access.secrets):
-                output = output.replace(secret, "***")
-            raise GitError(tail(output, 1000))
+            raise GitError(tail(finished.output, 1000))
         return finished.stdout
 
 

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from testrun.runner import install, protocol
+from testrun.runner import install, protocol, scrubbing
 from testrun.runner.client import Client, GoneError, RefusedError
 from testrun.runner.playwright import NEVER_OPEN
 from testrun.runner.pod import Pod
@@ -20,7 +20,7 @@ _REPORTER_VARIABLES = ("PLAYWRIGHT_HTML_ATTACHMENTS_", "PLAYWRIGHT_JSON_", "PW_T
 
 
 def main(pod: Pod) -> int:
-    stop, supervisor = Stop(), Supervisor()
+    stop, supervisor = Stop(), Supervisor(pod.redactor)
     stop.watch_signals()
     try:
         client = Client(pod, stop)
@@ -82,7 +82,10 @@ class Merger:
 
         index = output / protocol.HTML_INDEX
         report = sorted(file for file in (output / protocol.HTML_REPORT).rglob("*") if file.is_file() and file != index)
-        for file in (output / protocol.PLAYWRIGHT_JSON, *report):
+        scrubbing.scrub_report(index, self._pod.redactor)
+        json = scrubbing.scrub(output / protocol.PLAYWRIGHT_JSON, output / "redacted.json", self._pod.redactor)
+        client.upload(protocol.PLAYWRIGHT_JSON, json)
+        for file in report:
             client.upload(file.relative_to(output).as_posix(), file)
         if not client.upload(protocol.HTML_INDEX, index):
             raise ProblemError("RunnerFailed", "The merged report was not stored.")

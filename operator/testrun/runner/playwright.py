@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
-from testrun.runner import arguments, ending, protocol, records, selection, wrapper
+from testrun.runner import arguments, ending, leaks, protocol, records, selection, wrapper
 from testrun.runner.install import Suite
 from testrun.runner.pod import Pod
 from testrun.runner.problems import ProblemError
-from testrun.runner.processes import Supervisor
+from testrun.runner.processes import Supervisor, descendants
 from testrun.runner.stopping import Stop, StoppedError
 from testrun.runner.text import tail
 
@@ -60,7 +61,7 @@ class Playwright:
         *,
         blob: Path,
         send: Callable[[protocol.Event], None],
-        attach: Callable[[str, Path], str | None],
+        attach: records.Attach,
     ) -> protocol.Ended:
         pod, source, shards = self._pod, self._suite.source, self._pod.assignment.shards
         scratch = pod.scratch("playwright")
@@ -73,8 +74,9 @@ class Playwright:
             maxText=protocol.MAX_TEXT_CHARS,
             leftOut=left_out,
         )
-        translator = records.Translator(source.root, send, attach)
+        translator = records.Translator(source.root, send, attach, pod.redactor)
         records_file.touch()
+        running_before = set(descendants())
         with records_file.open("rb", buffering=0) as file:
             try:
                 finished = self._supervisor.run(
@@ -87,4 +89,7 @@ class Playwright:
                 )
             finally:
                 translator.finish()
-        return ending.ended(translator.progress, finished, self._stop.cause, source.root, config)
+        ended = ending.ended(translator.progress, finished, self._stop.cause, source.root, config)
+        if ended.problem or not pod.assignment.find_leftovers:
+            return ended
+        return replace(ended, leftovers=leaks.find(self._supervisor, running_before, self._stop.is_due, pod.redactor))

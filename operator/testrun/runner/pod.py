@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from testrun.runner import protocol
+from testrun.runner.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Pod:
     @property
     def token(self) -> str:
         return (self.run_dir / protocol.TOKEN_FILE).read_text(encoding="utf-8").strip()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        values = [self.token, *(os.environ.get(name, "") for name in self.assignment.secret_variables)]
+        for mount in map(Path, self.assignment.secret_paths):
+            # The kubelet's links lead into a hidden folder of the mount, so this finds every file.
+            files = filter(Path.is_file, [mount, *mount.rglob("*")])
+            values += [file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK)]
+        return Redactor(values)
 
     @property
     def name(self) -> str:

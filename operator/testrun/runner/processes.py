@@ -8,12 +8,13 @@ import signal
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from testrun.runner import text
+from testrun.runner.redaction import Redactor, Stream
 
 _PR_SET_CHILD_SUBREAPER = 36
 _TICK_SECONDS = 0.02
@@ -28,7 +29,7 @@ class Finished:
     code: int  # negative for a signal
     stopped: bool  # we cut it short
     output: str  # the end of stdout and stderr, interleaved
-    stdout: str
+    stdout: str  # for programs to read, and the only one that is not redacted
     stderr: str
 
     @property
@@ -41,10 +42,11 @@ def parent_of(stat: bytes) -> int:
     return int(stat.rpartition(b")")[2].split()[1])
 
 
-def descendants() -> list[int]:
+def descendants(spared: Collection[int] = ()) -> list[int]:
+    """Without `spared` and theirs."""
     children = defaultdict(list)
     for entry in Path("/proc").iterdir():
-        if entry.name.isdigit():
+        if entry.name.isdigit() and int(entry.name) not in spared:
             with contextlib.suppress(OSError, IndexError):  # it has just exited
                 children[parent_of((entry / "stat").read_bytes())].append(int(entry.name))
     found = children.pop(os.getpid(), [])
@@ -56,7 +58,8 @@ def descendants() -> list[int]:
 class Supervisor:
     """Runs one command at a time, on the main thread. Nothing else in the runner may start or wait for a process."""
 
-    def __init__(self) -> None:
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
         # Orphans become our children even when we are not PID 1, so a new session or group hides nothing.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         # A pipe outlives its command: an install may leave a server running for the tests.
@@ -76,14 +79,17 @@ class Supervisor:
         on_output: Callable[[], None] = lambda: None,
     ) -> Finished:
         """Wait for `command`. Once `stop()` holds it gets SIGINT, and after the grace everything is ended."""
-        kept = {stream: bytearray() for stream in (None, text.STDOUT, text.STDERR)}
+        output, stdout, stderr = bytearray(), bytearray(), bytearray()
+        streams = {number: Stream(self._redactor) for number in (text.STDOUT, text.STDERR)}
 
         def receive(stream: int, data: bytes) -> None:
-            for buffer in (kept[None], kept[stream]):
-                buffer += data
+            """No data flushes what was held back."""
+            safe = streams[stream].feed(data) if data else streams[stream].flush()
+            for buffer, more in ((output, safe), (stdout, data) if stream == text.STDOUT else (stderr, safe)):
+                buffer += more
                 del buffer[:-_KEPT_BYTES]
             if not quiet:
-                text.echo(stream, data)
+                text.echo(stream, safe)
             on_output()
 
         pipe = subprocess.PIPE
@@ -112,9 +118,12 @@ class Supervisor:
         self._pump(0)
         if not forced:  # what it says after that, such as that a worker died, is our doing
             on_tick()
-        output, stdout, stderr = (buffer.decode(errors="replace") for buffer in kept.values())
+        for stream in streams:
+            receive(stream, b"")
         code = -signal.SIGKILL if child.returncode is None else child.returncode
-        return Finished(code, interrupted_at is not None, output, stdout, stderr)
+        return Finished(
+            code, interrupted_at is not None, *(each.decode(errors="replace") for each in (output, stdout, stderr))
+        )
 
     def _unblock(self, child: "subprocess.Popen[bytes]") -> None:
         """Playwright writes its reports last, and may be waiting for a teardown, a worker or a server that hangs."""
@@ -126,6 +135,12 @@ class Supervisor:
                 _signal_all(signal.SIGKILL, but=child.pid)
             self._pump(_TICK_SECONDS)
             self._reap()
+
+    def wait_until(self, done: Callable[[], bool], seconds: float) -> None:
+        """Keeps reading and reaping meanwhile."""
+        deadline = time.monotonic() + seconds
+        while self._reap() and not done() and time.monotonic() < deadline:
+            self._pump(5 * _TICK_SECONDS)
 
     def end_all(self) -> None:
         """SIGTERM to every descendant, then SIGKILL until none is left."""
@@ -141,9 +156,8 @@ class Supervisor:
     def _pump(self, timeout: float) -> None:
         for key, _ in self._pipes.select(timeout):
             reader, receive = key.data
-            if data := os.read(key.fd, _PIPE_BYTES):
-                receive(data)
-            else:
+            receive(data := os.read(key.fd, _PIPE_BYTES))
+            if not data:
                 self._pipes.unregister(reader)
                 reader.close()
 

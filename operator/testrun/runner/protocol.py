@@ -68,6 +68,9 @@ class Assignment:
     forbid_only: bool = False  # the default for a config that does not set `forbidOnly`
     failed_only: bool = False  # leave out what CARRIED names, where nothing else needs it
     fork: bool = False  # the commit chooses its submodules, so they get no credential
+    secret_variables: list[str] = field(default_factory=list)  # their values are redacted
+    secret_paths: list[str] = field(default_factory=list)  # and so is what these files and folders hold
+    find_leftovers: bool = True
 
 
 ProblemReason = Literal[
@@ -142,6 +145,17 @@ class Result:
     type: Literal["result"] = "result"
 
 
+LeftoverKind = Literal["browser", "profile", "playwright", "other"]  # profile: it uses a temporary one of a browser
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """A process that outlived Playwright."""
+
+    kind: LeftoverKind
+    command: str
+
+
 @dataclass(frozen=True)
 class Ended:
     """No more results will come from this shard."""
@@ -151,6 +165,7 @@ class Ended:
     stopped_by: Literal["deadline", "operator", "signal"] | None = None
     problem: Problem | None = None
     errors: list[Failure] = field(default_factory=list)  # the first few outside tests; "No tests found" is not one
+    leftovers: list[Leftover] = field(default_factory=list)  # the first few
     type: Literal["ended"] = "ended"
 
 

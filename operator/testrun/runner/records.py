@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from testrun.runner import ending, protocol, results
+from testrun.runner import ending, protocol, results, scrubbing
+from testrun.runner.redaction import Redactor
 from testrun.runner.text import strip_ansi
 
 # These bounds keep any one event within a batch, even when all of its text is as long as it may be.
@@ -16,6 +17,7 @@ _MAX_ERRORS = 10
 _MAX_ATTACHMENTS = 1000  # of one test; the HTML report has them all
 
 Record = dict[str, Any]
+Attach = Callable[[str, Path, Redactor], str | None]
 
 
 class Translator:
@@ -23,8 +25,10 @@ class Translator:
         self,
         root: Path,
         send: Callable[[protocol.Event], None],
-        attach: Callable[[str, Path], str | None],
+        attach: Attach,
+        redactor: Redactor,
     ) -> None:
+        self._redactor = redactor
         self._root, self._send, self._attach = root, send, attach
         self._partial = b""
         self._attempts: defaultdict[str, list[results.Attempt]] = defaultdict(list)
@@ -61,7 +65,7 @@ class Translator:
                 self._attempts[record["id"]].append(self._attempt(record))
                 self._report(record["id"])
             case "error" if len(progress.errors) < _MAX_ERRORS:
-                progress.errors.append(self._failure(record))
+                progress.errors.append(self._failure(record, self._redactor))
             case "end":
                 progress.status = record["status"]
 
@@ -73,21 +77,26 @@ class Translator:
         self._send(result)
 
     def _test_case(self, test: Record) -> protocol.TestCase:
-        title = strip_ansi(" › ".join(title for title in test["titles"] if title))
+        title = self._redactor.text(strip_ansi(" › ".join(title for title in test["titles"] if title)))
         file = os.path.relpath(test["file"] or self._root, self._root)
         return protocol.TestCase(test["id"], test["project"], file, test["line"], title)
 
     def _attempt(self, record: Record) -> results.Attempt:
         room = _MAX_ATTACHMENTS - sum(len(attempt.attachments) for attempt in self._attempts[record["id"]])
-        paths = [self._attach(item["name"], Path(item["file"])) for item in record["attachments"][:room]]
+        files = [(item["name"], Path(item["file"])) for item in record["attachments"][:room]]
+        redactor = self._redactor
+        if record["errors"] or len(files) > 1:  # these may quote a cookie, which only the trace shows to be one
+            for trace in (file for name, file in files if name == "trace"):
+                redactor = scrubbing.learn(trace, redactor)
+        paths = [self._attach(redactor.text(name), file, redactor) for name, file in files]
         return results.Attempt(
             status=record["status"],
             expected=record["expected"],
             may_retry=record["mayRetry"],
             duration_ms=max(0, round(record["duration"])),
-            errors=[self._failure(error) for error in record["errors"]],
+            errors=[self._failure(error, redactor) for error in record["errors"]],
             attachments=[path for path in paths if path],
         )
 
-    def _failure(self, error: Record) -> protocol.Failure:
-        return ending.failure(self._root, error["message"], error.get("file"), error.get("line"))
+    def _failure(self, error: Record, redactor: Redactor) -> protocol.Failure:
+        return ending.failure(self._root, redactor.text(error["message"]), error.get("file"), error.get("line"))

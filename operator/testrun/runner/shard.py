@@ -3,7 +3,7 @@
 import dataclasses
 import json
 
-from testrun.runner import install, memory, merge, playwright, protocol
+from testrun.runner import install, memory, merge, playwright, protocol, scrubbing
 from testrun.runner.attachments import Attachments
 from testrun.runner.client import Client, GoneError
 from testrun.runner.pod import Pod
@@ -25,7 +25,7 @@ class _Shard:
         self._stop.watch_signals()
         self._client = Client(pod, self._stop)
         self._sender = Sender(pod, self._client, self._stop)
-        self._supervisor = Supervisor()
+        self._supervisor = Supervisor(pod.redactor)
         self._suite: install.Suite | None = None
         self._attachments: Attachments | None = None
         self._blob = pod.work_dir / "scratch" / "blob" / "report.zip"
@@ -86,7 +86,14 @@ class _Shard:
         self._supervisor.end_all()
         if self._attachments:
             self._attachments.finish()
-        return merge.is_whole(self._blob) and self._client.upload(protocol.blob_path(self._pod.shard), self._blob)
+        if not merge.is_whole(self._blob):
+            return False
+        try:
+            self._blob = scrubbing.scrub(self._blob, self._pod.scratch("redacted") / "report.zip", self._pod.redactor)
+        except scrubbing.UnreadableError as error:
+            log(f"This shard's report was not stored: {error}")
+            return False
+        return self._client.upload(protocol.blob_path(self._pod.shard), self._blob)
 
     def _merge(self, stored: bool) -> None:
         blobs = merge.fetch_blobs(self._pod, self._client, {self._pod.shard: self._blob} if stored else {})

@@ -8,7 +8,8 @@ from testrun.runner.protocol import MAX_TEXT_CHARS
 
 STDOUT, STDERR = 1, 2
 
-_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))?")
+ANSI = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))?"
+_ANSI = re.compile(ANSI)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
