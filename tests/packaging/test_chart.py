@@ -110,6 +110,8 @@ def test_default_settings(default):
             "TESTRUN_SILENCE_TIMEOUT": "2m",
             "TESTRUN_RETENTION": "720h",
             "TESTRUN_LOG_LEVEL": "INFO",
+            "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
+            "TESTRUN_TRUSTED_PROXIES": "0",
         }
 
 

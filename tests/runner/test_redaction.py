@@ -47,6 +47,12 @@ def test_base64_loses_the_value_at_any_offset_and_still_decodes(secret, before, 
         ("  - authorization: Basic dXNlcjpwYXNz", "  - authorization: Basic REDACTED"),
         ('{"Authorization":"k3y-0f-s0me-api"}', '{"Authorization":"REDACTED"}'),
         ("curl -H 'Cookie: sid=abc; theme=dark' /", "curl -H 'Cookie: sid=REDACTED; theme=REDACTED' /"),
+        ("Bearer sk-proj-Ab12Cd34", "Bearer REDACTED"),
+        ("'set-cookie': [ 'sid=abc' ]", "'set-cookie': [ 'sid=REDACTED' ]"),
+        ('Cookie: sid="abc"; b=c', "Cookie: sid=REDACTED; b=REDACTED"),
+        ("//app.example.org/a.css", "//redacted.invalid/a.css"),
+        ("https://h.test/hook/1 https://h.test/a", "https://redacted.invalid/REDACTED https://redacted.invalid/a"),
+        ("P\\u0026ss'word P&amp;ss&#39;word", "REDACTED REDACTED"),
         (f"ghs_12345_{JWT}", "ghs_12345_REDACTED"),
         ('Received: "hun\x1b[7mter\x1b[27m2"', 'Received: "REDACTED"'),
         ("open https://stage.example.com/cart", "open https://redacted.invalid/cart"),
@@ -58,6 +64,9 @@ def test_base64_loses_the_value_at_any_offset_and_still_decodes(secret, before, 
 def test_what_is_redacted(text, redacted):
     values = [
         "hunter2",
+        "P&ss'word",
+        "app.example.org",
+        "https://h.test/hook/1",
         "https://stage.example.com",
         "postgres://shop:pa55-w0rd@db/shop",
         "BEGIN\r\nbGluZSBvZiBhIHByaXZhdGUga2V5\r\nEND",
@@ -82,8 +91,37 @@ def test_a_line_without_end_is_passed_on_in_pieces_that_hide_no_value():
 
 def test_a_value_that_is_also_part_of_the_format_leaves_the_format_whole():
     record = {"type": "before", "startTime": 1234567, "title": "before 1234567"}
-    redacted = documents.redact(json.dumps(record).encode(), Redactor(["before", "1234567", "startTime"]))
-    assert json.loads(redacted) == record | {"title": "REDACTED REDACTED"}
+
+    def redacted(playwrights):
+        editor = documents.Editor(Redactor(["before", "1234567"]), bytes, playwrights)
+        return json.loads(*editor.redact([json.dumps(record).encode()]))
+
+    assert redacted(True) == record | {"title": "REDACTED REDACTED"}
+    assert redacted(False) == {"type": "REDACTED", "startTime": "REDACTED", "title": "REDACTED REDACTED"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "redacted"),
+    [
+        ("a.jsonl", b'{"type":"stdout","text":["a"]}\n{"type":"stdout","data":"b"}\n', None),
+        ("a.db", b"\0hunter2\0Bearer a1b2c3d4e5f6\0", b"\0REDACTE\0Bearer REDACTEDXXXX\0"),
+    ],
+)
+def test_an_attachment_keeps_its_own_format(tmp_path, name, content, redacted):
+    (tmp_path / name).write_bytes(content)
+    assert scrubbing.scrub(tmp_path / name, tmp_path / "out", Redactor(["hunter2"])).read_bytes() == (
+        redacted or content
+    )
+
+
+def test_a_blob_loses_the_cookies_of_each_of_its_many_traces(tmp_path):
+    cookies = [[{"name": "c", "value": f"cookie-{test}-{number}-canary"} for number in range(10)] for test in range(30)]
+    files = {
+        f"resources/{n}.zip": zipped({"0.network": json.dumps({"cookies": each})}) for n, each in enumerate(cookies)
+    }
+    (tmp_path / "blob.zip").write_bytes(zipped(files | {"report.jsonl": '{"error": "cookie-29-9-canary"}'}))
+    copy = scrubbing.scrub(tmp_path / "blob.zip", tmp_path / "out", Redactor())
+    assert sightings({"blob": copy.read_bytes()}, ["canary"]) == set()
 
 
 def zipped(files):
@@ -121,6 +159,9 @@ test('titled ' + SECRET, async ({ request }, info) => {
   process.stdout.write(Buffer.from(SECRET.slice(9) + '\\n'));
   console.error(require('fs').readFileSync(MOUNT + '/key', 'utf8'));
   await info.attach(SECRET, { body: JSON.stringify({ SECRET }), contentType: 'application/json' });
+  await info.attach('packed', { body: require('zlib').gzipSync(SECRET), contentType: 'application/gzip' });
+  const sent = [{ name: 'Authorization', value: ['header', 'canary'].join('-') }];
+  await info.attach('headers', { body: JSON.stringify(sent), contentType: 'application/json' });
   server.close();
   expect.soft(SECRET).toBe(SECRET.replace('canary', 'kanari'));
   expect('JWT').toBe('');
@@ -143,4 +184,4 @@ def test_no_canary_leaves_the_runner(runner, operator, version):
     assert any(path.endswith("trace.zip") for path in operator.artifacts)
     outputs = {path: content for path, content in operator.artifacts.items() if not path.startswith("report/trace/")}
     outputs |= {"log": runner.log.encode(), "events": repr(operator.shards).encode()}
-    assert sightings(outputs, [secret, secret[:9], mounted, JWT, "opaque-cookie-canary"]) == set()
+    assert sightings(outputs, [secret, secret[:9], mounted, JWT, "opaque-cookie-canary", "header-canary"]) == set()

@@ -32,13 +32,18 @@ SUITE = {
 def test_a_rerun_of_failures_keeps_their_serial_blocks_and_setup(runner, operator, version):
     runner.suite(SUITE, version)
     runner.run()
-    accepted = [test.id for test in operator.planned() if "broken" not in test.title]
+    accepted = {test.id: "flaky" for test in operator.planned() if "broken" not in test.title}
     operator.shards.clear()
     operator.artifacts[protocol.CARRIED] = json.dumps(accepted).encode()
 
     runner.run(failed_only=True)
     titles = ["login", "logout", "serial › first", "serial › inner › broken", "tagged › steady (1) but broken"]
     assert operator.outcomes() == dict.fromkeys(titles, "passed")
+
+    if version == VERSIONS[-1]:
+        operator.shards.clear()
+        runner.run(failed_only=True, args=["--fail-on-flaky-tests"])
+        assert "elsewhere" in operator.outcomes()
 
 
 few = st.sampled_from("abcd")

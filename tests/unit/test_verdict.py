@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testrun.core.progress import BEST_TO_WORST, UNFINISHED
-from testrun.core.verdict import judge
-from testrun.runner.protocol import Ended, Failure, Prepared, Problem
+from testrun.core.verdict import has_faults_outside_tests, judge
+from testrun.runner.protocol import Ended, Failure, Leftover, Prepared, Problem
 from tests.unit.builders import progress, run, shard
 
 endings = st.builds(
@@ -43,6 +43,7 @@ def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, counts):
         (Ended("failed", errors=[Failure("teardown")]), {"passed": 1}, "Error", "FrameworkError"),
         ("none", {}, "Error", "FrameworkError"),
         ("passed", {"passed": 1, "interrupted": 1}, "Error", "TestsNotRun"),
+        (Ended("passed", leftovers=[Leftover("browser", "chrome")]), {"passed": 1}, "Failed", "ProcessLeak"),
         ("passed", {}, "Error", "NoTests"),
         ("passed", {"skipped": 3}, "Error", "NoTests"),
         ("timedout", {"passed": 1, "notRun": 1}, "TimedOut", "GlobalTimeout"),
@@ -57,3 +58,15 @@ def test_each_ending_has_its_reason(ended, counts, phase, reason):
 def test_shards_that_cloned_different_commits_are_an_error():
     shards = [shard(i, "passed", prepared=Prepared("1.66.1", commit * 40)) for i, commit in enumerate("ab")]
     assert judge(run(shards=2).spec, progress(*shards, passed=2)).reason == "SourceChanged"
+
+
+@pytest.mark.parametrize(
+    ("more", "hidden"),
+    [
+        ({"leftovers": [Leftover("browser", "chrome")]}, True),
+        ({"errors": [Failure("the teardown threw")]}, True),
+        ({"errors": [Failure("Testing stopped early after 1 maximum allowed failures.")]}, False),
+    ],
+)
+def test_a_fault_that_a_failed_test_hides_is_not_forgotten(more, hidden):
+    assert has_faults_outside_tests(run().spec, progress(shard(0, Ended("failed", **more)), failed=1)) == hidden

@@ -12,7 +12,7 @@ from testrun.api.resources import TestProject, TestRun
 from testrun.api.workloads import ConfigMap, Job, Secret
 from testrun.controller.cache import owner_key
 from testrun.controller.context import Context
-from testrun.core import diagnosis, manifests, names, podspec, preflight, requests, tokens
+from testrun.core import diagnosis, manifests, names, podspec, preflight, requests, tokens, verdict
 from testrun.core.observation import Obstacle
 from testrun.core.text import one_line
 from testrun.runner import protocol
@@ -91,6 +91,9 @@ async def _carry_over(context: Context, run: TestRun) -> bool:
         return False
     earlier = await context.database.read(runs.named, run.metadata.namespace, trigger.rerun_of)
     if earlier is None or not requests.can_carry_over(earlier, run):
+        return False
+    progress = await context.database.read(results.progress_of, earlier.metadata.uid)
+    if verdict.has_faults_outside_tests(earlier.spec, progress):
         return False
     # In a file, because all shards must see the same list, and the run's own results soon replace these.
     if kept := await context.database.write(results.carry_over, earlier.metadata.uid, run.metadata.uid):

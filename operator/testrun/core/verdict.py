@@ -17,6 +17,18 @@ def _unfinished(progress: Progress) -> str:
     return "".join(f"{label}: {tests}. " for label, tests in parts if tests)
 
 
+def _leaks(spec: TestRunSpec, progress: Progress) -> list[str]:
+    return [each.command for each in progress.leftovers if each.kind != "other" or spec.leak_check == "strict"]
+
+
+def has_faults_outside_tests(spec: TestRunSpec, progress: Progress) -> bool:
+    """A failed test hides these in the verdict, and running that test again would not bring them back."""
+    errors = (error for shard in progress.shards.values() if shard.ended for error in shard.ended.errors)
+    return bool(_leaks(spec, progress)) or any(
+        not error.message.startswith("Testing stopped early") for error in errors
+    )
+
+
 def timed_out(spec: TestRunSpec, progress: Progress) -> Standing:
     detail = _unfinished(progress) if progress.counts else "No test had started. "
     message = f"The run did not end within {spec.timeout}. {detail}Fix what hangs, add shards or raise spec.timeout."
@@ -68,7 +80,7 @@ def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) ->
     if summary.skipped == summary.total:
         message = f"No test ran: {count(summary.total, 'test')} found, and all skipped. Check their skip conditions."
         return Standing(Phase.ERROR, "NoTests", message)
-    if leaked := [each.command for each in progress.leftovers if each.kind != "other" or spec.leak_check == "strict"]:
+    if leaked := _leaks(spec, progress):
         advice = "Close what tests or their setup start, or change spec.leakCheck."
         return Standing(
             Phase.FAILED, "ProcessLeak", f"Still running after the tests: {some(leaked, len(leaked))}. {advice}"

@@ -5,10 +5,11 @@ import contextlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from testrun.runner.redaction import MASK, Redactor
+from testrun.runner.redaction import MASK, Redactor, tokens_in
 
 _HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie")
 _STORES = ("cookies", "localStorage")  # lists of names and values
@@ -28,12 +29,12 @@ def _header(name: str, value: str, hide: Callable[[str], str]) -> str:
     return re.sub(pairs, lambda pair: pair[1] + hide(pair[2]), value)
 
 
-def _walk(node: Any, hide: Callable[[str], str], redact: Callable[[str, str], str], parent: str = "") -> Any:
-    """`hide` gets each credential, and `redact` any other text with its key."""
+def _walk(node: Any, hide: Callable[[str], str], redact: Callable[[str, Any], Any], parent: str = "") -> Any:
+    """`hide` gets each credential, and `redact` any other text or integer with its key."""
     if isinstance(node, list):
         return [_walk(item, hide, redact, parent) for item in node]
     if not isinstance(node, dict):
-        return redact(parent, node) if isinstance(node, str) else node
+        return redact(parent, node) if isinstance(node, str | int) else node
     walked = {}
     for key, value in node.items():
         header = str(node.get("name") if key == "value" else key).lower()
@@ -52,41 +53,51 @@ def _has_signs(data: bytes) -> bool:
     return any(sign in lowered for sign in _SIGNS)
 
 
-def credentials(data: bytes) -> set[str]:
+def credentials(data: bytes) -> list[str]:
     """What a document shows being sent or stored as a credential. It is in other places too, with no label."""
-    found: set[str] = set()
+    found: list[str] = []
 
     def note(value: str) -> str:
-        found.update((value, unquote(value)))
+        found.extend(token for spelling in {value, unquote(value)} for token in tokens_in(spelling))
         return value
 
     if _has_signs(data):
         with contextlib.suppress(ValueError, RecursionError):
             _walk(json.loads(data), note, lambda _, text: text)
-    return {value for value in found if len(value) >= _SHORTEST_LEARNED}
+    return [token for token in found if len(token) >= _SHORTEST_LEARNED]
 
 
-def redact(data: bytes, redactor: Redactor, quick: Redactor | None = None) -> bytes:
-    """One document, or plain text if it turns out not to be JSON. `quick` only decides whether to look closer."""
-    if not _has_signs(data) and (quick or redactor).data(data) == data:
-        return data
+@dataclass(frozen=True)
+class Editor:
+    redactor: Redactor
+    body: Callable[[bytes], bytes]  # redacts a file that a record holds as base64
+    playwrights: bool  # the format is Playwright's own, and so must be spared
 
-    def text(key: str, value: str) -> str:
-        if key in _STRUCTURAL and _WORD.fullmatch(value):
+    def redact(self, documents: list[bytes]) -> Iterator[bytes]:
+        """One that turns out not to be JSON is redacted as plain text."""
+        quick = self.redactor.within(b"".join(documents))
+        for data in documents:
+            yield self._document(data, quick) if _has_signs(data) or quick.data(data) != data else data
+
+    def _document(self, data: bytes, quick: Redactor) -> bytes:
+        try:
+            document = json.loads(data)
+            walked = _walk(document, lambda value: value and MASK, lambda key, value: self._value(key, value, quick))
+        except (ValueError, RecursionError):
+            return self.redactor.data(data)
+        if walked == document:
+            return data
+        return json.dumps(walked, separators=(",", ":")).encode() + data[len(data.rstrip()) :]
+
+    def _value(self, key: str, value: str | int, quick: Redactor) -> str | int:
+        if self.playwrights and (isinstance(value, int) or (key in _STRUCTURAL and _WORD.fullmatch(value))):
             return value
-        if key == "base64":
+        if key == "base64" and isinstance(value, str):
             with contextlib.suppress(ValueError):
-                return base64.b64encode(redactor.data(base64.b64decode(value, validate=True))).decode()
-        return redactor.text(value)
-
-    try:
-        document = json.loads(data)
-        walked = _walk(document, lambda value: MASK if value else value, text)
-    except (ValueError, RecursionError):
-        return redactor.data(data)
-    if walked == document:
-        return data
-    return json.dumps(walked, separators=(",", ":")).encode() + data[len(data.rstrip()) :]
+                return base64.b64encode(self.body(base64.b64decode(value, validate=True))).decode()
+        text = str(value)
+        hidden = (self.redactor if "\x1b" in text else quick).text(text)
+        return value if hidden == text else hidden
 
 
 def _output_of(record: Any) -> tuple[dict[str, Any], str, object] | None:

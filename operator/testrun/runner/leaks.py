@@ -44,6 +44,6 @@ def find(
 ) -> list[Leftover]:
     """`spared` ran before the tests did, such as a server that the install started. Leaks come first."""
     supervisor.wait_until(lambda: stop() or not _commands(spared), GRACE_SECONDS)
-    commands = [] if stop() else _commands(spared)
+    commands = _commands(spared)
     found = [Leftover(kind_of(command), clip(redactor.text(" ".join(command)), 200)) for command in commands]
     return sorted(found, key=lambda leftover: leftover.kind == "other")[:_MOST_NAMED]

@@ -83,7 +83,9 @@ class Merger:
         index = output / protocol.HTML_INDEX
         report = sorted(file for file in (output / protocol.HTML_REPORT).rglob("*") if file.is_file() and file != index)
         scrubbing.scrub_report(index, self._pod.redactor)
-        json = scrubbing.scrub(output / protocol.PLAYWRIGHT_JSON, output / "redacted.json", self._pod.redactor)
+        json = scrubbing.scrub(
+            output / protocol.PLAYWRIGHT_JSON, output / "redacted.json", self._pod.redactor, playwrights=True
+        )
         client.upload(protocol.PLAYWRIGHT_JSON, json)
         for file in report:
             client.upload(file.relative_to(output).as_posix(), file)

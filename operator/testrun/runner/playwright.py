@@ -1,7 +1,7 @@
 """Invoking `playwright test`."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,7 +40,8 @@ class Playwright:
         # Only the operator sees every shard, so it decides whether the run had no tests.
         return self._suite.command("test", "--pass-with-no-tests", *options, *self._args.with_config(str(config.file)))
 
-    def can_leave_out(self, accepted: Collection[str]) -> list[str]:
+    def can_leave_out(self, carried: Mapping[str, str]) -> list[str]:
+        """`carried` has the outcome of each test whose result was kept."""
         scratch = self._pod.scratch("listing")
         file = scratch / "tests.json"
         command = self._command(self._configure(scratch, listFile=str(file)), "--list")
@@ -53,6 +54,8 @@ class Playwright:
             advice = "Playwright could not list the tests, so re-run all of them."
             raise ProblemError("LoadFailed", f"{advice}\n{tail(finished.output)}".strip())
         listing = json.loads(file.read_bytes())
+        strict = listing["failOnFlakyTests"] or "--fail-on-flaky-tests" in self._pod.assignment.args
+        accepted = {test for test, outcome in carried.items() if not (strict and outcome == "flaky")}
         return selection.left_out([selection.Listed(**test) for test in listing["tests"]], listing["needs"], accepted)
 
     def run_tests(
@@ -90,6 +93,6 @@ class Playwright:
             finally:
                 translator.finish()
         ended = ending.ended(translator.progress, finished, self._stop.cause, source.root, config)
-        if ended.problem or not pod.assignment.find_leftovers:
+        if ended.problem or ended.stopped_by or not pod.assignment.find_leftovers:
             return ended
         return replace(ended, leftovers=leaks.find(self._supervisor, running_before, self._stop.is_due, pod.redactor))

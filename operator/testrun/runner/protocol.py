@@ -7,7 +7,7 @@ Every request carries `Authorization: Bearer <run token>`, and its path is relat
     POST /shards/<index>/events    a Batch, answered by a Reply
     PUT  /artifacts/<path>         one file, with Content-Length; repeating it replaces the file
     GET  /artifacts/blobs/<name>   a shard's blob report, or 404
-    GET  /artifacts/carried.json   the ids of the tests whose results were kept from an earlier run
+    GET  /artifacts/carried.json   by id, the outcome of each test that was kept from an earlier run
 
 401, 409 and 410 are final: the token is wrong, another runner owns the shard, or the run is closed.
 400 and 413 refuse that one request. Anything else is worth repeating.

@@ -5,7 +5,7 @@ import contextlib
 import html
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
 from testrun.runner.text import ANSI
@@ -17,16 +17,19 @@ SHORTEST_PART = 16  # of a line or a field within a value; shorter ones are most
 # Masking these would hide nothing, and would maim titles and messages.
 _COMMON = re.compile(
     "(chromium|default|development|disabled|enabled|failed|firefox|localhost|passed|password|playwright|preview"
-    "|production|skipped|staging|testing|webkit)",
+    "|production|skipped|staging|testing|webkit)|0+",
     re.IGNORECASE,
 )
-_URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+]*)://(?:[^/:@]*:(?P<password>[^/]*)@)?\S+")
+_URL = re.compile(r"(?P<origin>(?P<scheme>[a-z][a-z0-9+]*)://(?:[^/:@]*:(?P<password>[^/]*)@)?[^\s/?#]+)(?P<rest>\S*)")
+_HOST = re.compile(r"([a-z0-9-]+\.)+[a-z]{2,}|[0-9]{1,3}(\.[0-9]{1,3}){3}")
 _ANSI = re.compile(ANSI.encode())
 _MASK = MASK.encode()
+_MASKED_HOST = "redacted.invalid"
 
 # Each starts with a literal, which lets `re` skip through large files.
-_AFTER_NAME = rb"""\\?["']?[ \t]*[:=][ \t]*\\?["']?"""
-_TOKEN = rb"(?![A-Z]?[a-z]+\b)[\w.~+/=%-]{8,}"  # not a plain word, as in the title "Authorization: requires login"
+_AFTER_NAME = rb"""\\?["']?[ \t]*[:=][ \t\[]*\\?["']?"""
+# Not a plain word, as in the title "Authorization: requires login".
+_TOKEN = rb"(?![A-Z]?[a-z]+\.?(?![\w.~+/=%-]))[\w.~+/=%-]{8,}"
 _SHAPES = [
     re.compile(rb"()eyJ[\w-]{8,1000}\.[\w-]{8,}\.[\w-]*"),
     re.compile(rb"()gh[pousr]_[\w.-]{30,}"),
@@ -37,7 +40,7 @@ _SHAPES = [
         for name in (b"uthorization", b"UTHORIZATION")
     ),
 ]
-_COOKIE = rb"""[\w.-]+=[^\s;"'\\]*"""
+_COOKIE = rb"""[\w.-]+=(?:"[\w.~+/=%:|-]+"|[^\s;"'\\]*)"""
 _COOKIES = [
     re.compile(b"(%b%b)(%b(?:; ?%b)*)" % (name, _AFTER_NAME, _COOKIE, _COOKIE)) for name in (b"ookie", b"OOKIE")
 ]
@@ -63,7 +66,15 @@ def _parts(value: str) -> set[str]:
     parts = {value, *(piece for piece in pieces if len(piece) >= SHORTEST_PART)}
     if (url := _URL.fullmatch(value)) and url["password"]:
         parts |= {url["password"], unquote(url["password"])}
+    if url:
+        parts.add(url["origin"])  # or a trace's pages and their resources would no longer have the same one
     return {part for part in parts if len(part) >= SHORTEST and not _COMMON.fullmatch(part)}
+
+
+def tokens_in(value: str) -> list[str]:
+    """Of a value that an app stored, which may be a whole cache, the few parts that could be a credential."""
+    parts = (part for part in _parts(value) if not re.search(r"\s|^https?(:|%3A)", part))
+    return sorted(parts, key=lambda part: (-len(part), part))[:8]
 
 
 def _spellings(value: str) -> list[str]:
@@ -80,8 +91,10 @@ def _spellings(value: str) -> list[str]:
         json.dumps(value)[1:-1],
         json.dumps(in_json, ensure_ascii=False)[1:-1],
         in_json.replace("/", "\\/"),
+        re.sub("[&<>]", lambda character: f"\\u{ord(character[0]):04x}", in_json),  # JSON that is safe in a page
     ]
-    return [value, *encoded, *escaped, html.escape(value), html.escape(value, quote=False)]
+    in_html = [html.escape(value), html.escape(value).replace("&#x27;", "&#39;"), html.escape(value, quote=False)]
+    return [value, *encoded, *escaped, *in_html]
 
 
 def _in_base64(value: bytes) -> Iterator[bytes]:
@@ -91,10 +104,16 @@ def _in_base64(value: bytes) -> Iterator[bytes]:
         yield from (encoded, encoded.translate(bytes.maketrans(b"+/", b"-_")), quote(encoded, safe="").encode())
 
 
+def _mask_for(part: str) -> str:
+    """A URL or a host stays one, because the trace viewer parses them."""
+    if url := _URL.fullmatch(part):
+        path = f"/{MASK}" if url["rest"].strip("/") else ""
+        return f"{url['scheme']}://{_MASKED_HOST}{path}{'/' * part.endswith('/')}"
+    return _MASKED_HOST if _HOST.fullmatch(part) else MASK
+
+
 def _forms(part: str) -> dict[bytes, bytes]:
-    # A URL stays a URL, because the trace viewer parses them.
-    url = _URL.fullmatch(part)
-    mask = f"{url['scheme']}://redacted.invalid{'/' * part.endswith('/')}" if url else MASK
+    mask = _mask_for(part)
     forms = {form: _MASK + b"X" * (len(form) % 4) for form in _in_base64(part.encode(errors="replace"))}
     for form, masked in reversed(list(zip(_spellings(part), _spellings(mask), strict=True))):
         forms[form.encode(errors="replace")] = masked.encode()
@@ -102,28 +121,40 @@ def _forms(part: str) -> dict[bytes, bytes]:
 
 
 class Redactor:
-    def __init__(self, values: Iterable[str] = (), forms: Mapping[bytes, bytes] | None = None) -> None:
-        merged = dict(forms or {})
-        for part in {part for value in values for part in _parts(value)}:
-            merged |= _forms(part)
-        self._forms = dict(sorted(merged.items(), key=lambda item: (-len(item[0]), item[0])))
-        self.longest = len(next(iter(self._forms), b""))
+    def __init__(
+        self, values: Iterable[str] = (), known: Sequence[dict[bytes, bytes]] = (), *, keep_length: bool = False
+    ) -> None:
+        self._known = [*known, *map(_forms, sorted({part for value in values for part in _parts(value)}))]
+        self._forms = sorted((pair for forms in self._known for pair in forms.items()), key=lambda pair: -len(pair[0]))
+        self._keep_length = keep_length
+        self.longest = len(self._forms[0][0]) if self._forms else 0
 
-    def plus(self, values: Iterable[str]) -> "Redactor":
-        return Redactor(values, self._forms)
+    def plus(self, tokens: Iterable[str]) -> "Redactor":
+        return Redactor(known=[*self._known, *map(_forms, tokens)])
 
     def within(self, data: bytes) -> "Redactor":
-        """A quicker one that does the same to the pieces of `data`."""
-        return Redactor(forms={form: mask for form, mask in self._forms.items() if form in data})
+        """A quicker one, with only the values that `data` shows in some form."""
+        return Redactor(known=[forms for forms in self._known if any(form in data for form in forms)])
+
+    def for_binary(self) -> "Redactor":
+        """Such formats find their parts by offset."""
+        return Redactor(known=self._known, keep_length=True)
+
+    def _fitted(self, mask: bytes, hidden: bytes) -> bytes:
+        return mask.ljust(len(hidden), b"X")[: len(hidden)] if self._keep_length else mask
 
     def _replace(self, data: bytes) -> bytes:
-        for form, mask in self._forms.items():
-            data = data.replace(form, mask)
+        for form, mask in self._forms:
+            if form in data:
+                data = data.replace(form, self._fitted(mask, form))
         for shape in _SHAPES:
-            data = shape.sub(rb"\1" + _MASK, data)
+            data = shape.sub(lambda found: self._fitted(found[1] + _MASK, found[0]), data)
         for cookies in _COOKIES:
-            data = cookies.sub(lambda found: found[1] + _COOKIE_VALUE.sub(b"=" + _MASK, found[2]), data)
+            data = cookies.sub(lambda found: found[1] + _COOKIE_VALUE.sub(self._cookie_value, found[2]), data)
         return data
+
+    def _cookie_value(self, found: re.Match[bytes]) -> bytes:
+        return self._fitted(b"=" + _MASK, found[0])
 
     def _uncoloured(self, line: bytes) -> bytes:
         """A diff colours the characters that differ, which puts escapes in the middle of a value."""
@@ -131,12 +162,12 @@ class Redactor:
         return hidden if plain != line and (hidden := self._replace(plain)) != plain else line
 
     def data(self, data: bytes) -> bytes:
-        if b"\x1b" in data and self._uncoloured(data) != data:
+        if b"\x1b" in data and not self._keep_length and self._uncoloured(data) != data:
             data = b"\n".join(map(self._uncoloured, data.split(b"\n")))
         return self._replace(data)
 
     def text(self, text: str) -> str:
-        return self.data(text.encode(errors="surrogatepass")).decode(errors="replace")
+        return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
 
 class Stream:

@@ -77,9 +77,9 @@ class _Shard:
         left_out = tests.can_leave_out(self._carried()) if pod.assignment.failed_only else []
         return tests.run_tests(left_out, blob=self._blob, send=send, attach=self._attachments.add)
 
-    def _carried(self) -> set[str]:
+    def _carried(self) -> dict[str, str]:
         file = self._pod.scratch("carried") / protocol.CARRIED
-        return set(json.loads(file.read_bytes())) if self._client.download(protocol.CARRIED, file) else set()
+        return dict(json.loads(file.read_bytes())) if self._client.download(protocol.CARRIED, file) else {}
 
     def _upload(self) -> bool:
         """Tell whether the blob is stored."""

@@ -84,10 +84,10 @@ def _record_tests(db: Connection, uid: str, index: int, events: Sequence[Event])
         db.execute(_SET_RESULT, outcomes)
 
 
-def carry_over(db: Connection, source: str, uid: str) -> list[str]:
-    """Starts a run from another's results, and returns the ids of the accepted ones. The rest count as not run."""
+def carry_over(db: Connection, source: str, uid: str) -> dict[str, str]:
+    """Starts a run from another's results, and returns the accepted outcomes by id. The rest count as not run."""
     if _shards(db, uid):
-        return []  # it is under way already
+        return {}  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
     rows = []
     for test in each_test(db, source):
@@ -95,7 +95,7 @@ def carry_over(db: Connection, source: str, uid: str) -> list[str]:
         rows.append(asdict(kept) | {"run": uid, "shard": CARRIED, "attachments": None})
     if rows:
         db.execute(insert(tests), rows)
-    return [str(row["id"]) for row in rows if row["outcome"] in ACCEPTED]
+    return {str(row["id"]): str(row["outcome"]) for row in rows if row["outcome"] in ACCEPTED}
 
 
 def progress_of(db: Connection, uid: str) -> Progress:

@@ -27,7 +27,7 @@ function theirReporters(config) {
 }
 
 function reporters(config) {
-  if (settings.listFile) return [[require.resolve('./lister.cjs')]];
+  if (settings.listFile) return [[require.resolve('./lister.cjs'), { strict: !!config.failOnFlakyTests }]];
   // This variable would redirect our blob as well as theirs.
   const theirBlob = process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;
   delete process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;

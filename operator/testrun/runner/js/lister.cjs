@@ -13,6 +13,10 @@ function groupOf(test) {
 }
 
 module.exports = class {
+  constructor({ strict }) {
+    this.strict = strict;
+  }
+
   onBegin(config, suite) {
     const tests = suite.allTests().map(test => ({
       id: test.id,
@@ -21,6 +25,7 @@ module.exports = class {
       selector: selector(test.titlePath().join(' ')),
     }));
     const needs = config.projects.map(({ name, dependencies, teardown }) => [name, [dependencies, teardown ?? []].flat()]);
-    fs.writeFileSync(settings.listFile, JSON.stringify({ tests, needs: Object.fromEntries(needs) }));
+    const listing = { tests, needs: Object.fromEntries(needs), failOnFlakyTests: this.strict };
+    fs.writeFileSync(settings.listFile, JSON.stringify(listing));
   }
 };
