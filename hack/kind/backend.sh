@@ -1,4 +1,4 @@
-# The cluster on kind, with the official images. Pods install from the public npm registry.
+# The cluster on kind, with the official images. Pods install from the public registries.
 
 KIND_VERSION=v0.30.0 # its default node is Kubernetes 1.34
 KIND=$ROOT/tools/kind-$KIND_VERSION
@@ -48,7 +48,7 @@ enter() { exec "$@"; }
 
 node_ctr() { docker exec "$NODE" ctr --namespace k8s.io "$@"; }
 
-seed() { say "Pods on kind reach the npm registry themselves, so there is nothing to seed."; }
+seed() { say "Pods on kind reach npm and PyPI themselves, so there is nothing to seed."; }
 
 provide_base_images() {
   local version system
@@ -59,6 +59,7 @@ provide_base_images() {
     [[ $version == 1.42.* ]] && system=jammy # it is older than Ubuntu 24.04
     provide_official "mcr.microsoft.com/playwright:v$version-$system" "$(playwright_image "$version")"
   done
+  provide_official "mcr.microsoft.com/playwright/python:v$NEWEST_PLAYWRIGHT-noble" "$PYTHON_IMAGE"
   BASES=$(fingerprint hack/kind/backend.sh)
 }
 

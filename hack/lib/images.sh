@@ -5,6 +5,7 @@ PLAYWRIGHT_VERSIONS=(1.42.0 1.56.1 1.66.1)
 NEWEST_PLAYWRIGHT=${PLAYWRIGHT_VERSIONS[-1]}
 # No tag is `latest`, which would make the kubelet try to pull.
 PLAYWRIGHT_IMAGE='localhost/playwright:v{version}'
+PYTHON_IMAGE=localhost/playwright-python:v$NEWEST_PLAYWRIGHT
 BASE_IMAGE=localhost/python:base
 NO_PYTHON_IMAGE=localhost/no-python:base
 

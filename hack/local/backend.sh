@@ -4,13 +4,15 @@
 NODE_IP=10.244.0.1
 CGROUP=testrun-cluster
 DEBIAN_PACKAGES=(
-  buildah catatonit conntrack containerd containernetworking-plugins iproute2 iptables mmdebstrap procps runc
+  buildah catatonit conntrack containerd containernetworking-plugins iproute2 iptables mmdebstrap procps
+  python3-venv runc
 )
 
 ((EUID == 0)) || die "no Docker engine is running, and the cluster that works without one needs root."
 
 source "$REPO/hack/local/images.sh"
 source "$REPO/hack/local/registry.sh"
+source "$REPO/hack/local/wheels.sh"
 
 install_node() {
   need apt-get "Without a Docker engine, the cluster needs Debian."
@@ -44,12 +46,14 @@ node_ctr() { ctr --address "$STATE/containerd.sock" --namespace k8s.io "$@"; }
 start_cluster() {
   if is_running; then
     fill_registry
+    fill_index
     recycle_volumes
     return
   fi
   stop_cluster
   install_node
   fill_registry
+  fill_index
   say "Starting the cluster"
   mkdir -p "$STATE"/{cni,log,kubelet,pod-logs}
   chmod 700 "$STATE"
@@ -59,7 +63,7 @@ start_cluster() {
   cp "$REPO/hack/local/node" "$STATE/node"
   env --ignore-environment --chdir / "PATH=$ROOT/tools/node/bin:$ROOT/bin:/usr/sbin:/usr/bin:/sbin:/bin" \
     "HOME=$STATE" "STATE=$STATE" "NODE_IP=$NODE_IP" "CGROUP=$CGROUP" "NODEJS=$(node -p process.execPath)" \
-    "VERDACCIO=$VERDACCIO" \
+    "VERDACCIO=$VERDACCIO" "INDEX=$INDEX" "INDEX_PORT=$INDEX_PORT" \
     setsid unshare --net --mount --uts --pid --fork --kill-child --mount-proc \
     catatonit -- "$STATE/node" </dev/null >"$STATE/log/node.log" 2>&1 9>&- &
   echo $! >"$STATE/pid"
@@ -68,6 +72,7 @@ start_cluster() {
   wait_for inside kubectl wait --for=condition=Ready node/node --timeout=1s
   wait_for inside kubectl get serviceaccount default
   wait_for inside bash -c ": </dev/tcp/$NODE_IP/$REGISTRY_PORT"
+  wait_for inside bash -c ": </dev/tcp/$NODE_IP/$INDEX_PORT"
   add_volumes {1..20}
   touch "$STATE/ready"
 }
@@ -80,6 +85,17 @@ stop_cluster() {
   fi
   find /sys/fs/cgroup/{,*/}"$CGROUP" -depth -type d -delete 2>/dev/null || true
   rm -rf --one-file-system "$STATE"
+}
+
+seed() { # DIR
+  local file found=
+  install_node
+  for file in "$1"/{package-lock.json,pyproject.toml,*requirements*.txt,requirements/*.txt}; do
+    [[ -f $file ]] || continue
+    found=yes
+    if [[ $file == *.json ]]; then seed_registry "$1"; else seed_index "$file"; fi
+  done
+  [[ -n $found ]] || die "$1 has no package-lock.json, pyproject.toml or requirements file."
 }
 
 write_config() {

@@ -15,6 +15,7 @@ provide_base_images() {
   for version in "${PLAYWRIGHT_VERSIONS[@]}"; do
     provide_standin "$(playwright_image "$version")" make_playwright "$version"
   done
+  provide_standin "$PYTHON_IMAGE" make_playwright_python "$NEWEST_PLAYWRIGHT"
 }
 
 # A stand-in is made again when the text of its recipe changes, or of the one that it builds on.
@@ -23,6 +24,7 @@ recipe_digest() { # RECIPE [ARG...]
     echo "$@"
     declare -f "$1" install_debian
     [[ $1 != make_playwright ]] || { declare -f make_browser && cat "$REPO/hack/local/browser-paths.cjs"; }
+    [[ $1 != make_playwright_python ]] || recipe_digest make_playwright "$2"
   } | digest
 }
 

@@ -22,12 +22,11 @@ fill_registry() {
   [[ $(cat "$ROOT/npm/filled" 2>/dev/null) == "$wanted" ]] && return
   say "Adding ${specs[*]} to the cluster's npm registry"
   record install_specs "${specs[@]}"
-  seed "$REPO/examples/shop"
+  seed_registry "$REPO/examples/shop"
   echo "$wanted" >"$ROOT/npm/filled"
 }
 
-seed() { # DIR
-  [[ -f $1/package-lock.json ]] || die "$1 has no package-lock.json."
+seed_registry() { # DIR
   install_verdaccio
   say "Adding the packages of $1 to the cluster's npm registry"
   record install_lockfile "$1"

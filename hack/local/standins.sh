@@ -60,3 +60,19 @@ make_playwright() { # CONTAINER VERSION
     buildah config --env "$variable=http://$NODE_IP:$REGISTRY_PORT" "$1"
   done
 }
+
+# For mcr.microsoft.com/playwright/python, which has pip but no ensurepip, no Node.js and no playwright package.
+make_playwright_python() { # CONTAINER VERSION
+  local root variable
+  store_standin "$(playwright_image "$2")" make_playwright "$2"
+  quietly buildah from --pull-never --name "$1" "$(playwright_image "$2")"
+  root=$(buildah mount "$1")
+  rm -r "$root"/usr/local/bin/* "$root/usr/local/lib/node_modules" "$root"/usr/lib/python3*/{ensurepip,EXTERNALLY-MANAGED}
+  ln -s python3 "$root/usr/bin/python"
+  install_pip
+  quietly "$PIP" install --target "$(echo "$root"/usr/local/lib/python3*/dist-packages)" pip
+  for variable in PIP_INDEX_URL UV_DEFAULT_INDEX; do
+    buildah config --env "$variable=http://$NODE_IP:$INDEX_PORT/simple" "$1"
+  done
+  buildah config --env "PIP_TRUSTED_HOST=$NODE_IP" "$1"
+}
