@@ -151,10 +151,15 @@ class Kube:
                 return None
             raise
 
+    async def patch_named(
+        self, kind: type[Resource], namespace: str, name: str, patch: Json, *, dry_run: bool = False
+    ) -> None:
+        await self._call("PATCH", _path(kind, namespace, name), patch, **({"dryRun": "All"} if dry_run else {}))
+
     async def patch(self, resource: Resource, patch: Json) -> None:
         """Does nothing if the object is gone."""
         try:
-            await self._call("PATCH", _path(type(resource), resource.metadata.namespace, resource.metadata.name), patch)
+            await self.patch_named(type(resource), resource.metadata.namespace, resource.metadata.name, patch)
         except KubeError as error:
             if error.status != 404:
                 raise
