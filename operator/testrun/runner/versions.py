@@ -37,17 +37,28 @@ def inspect_image(name: str, browsers_path: str) -> Image:
 
 
 def wanted_browsers(playwright: Playwright) -> set[str]:
-    listed = read_object(playwright.core / "browsers.json").get("browsers", []) if playwright.core else []
+    return browsers_of(playwright.core) if playwright.core else set()
+
+
+def browsers_of(core: Path) -> set[str]:
+    listed = read_object(core / "browsers.json").get("browsers", [])
     return {f"{browser['name'].replace('-', '_')}-{browser['revision']}" for browser in listed}
 
 
-def mismatch(version: str, wanted: set[str], image: Image) -> Problem | None:
-    if _release(version) < _OLDEST:
+def python_requirement(version: str) -> str:
+    """An image records its driver's version, whose patch number may be ahead of the Python package's."""
+    major, minor, patch = [*re.findall(r"\d+", version), "0", "0", "0"][:3]
+    return f"playwright>={major}.{minor},<={major}.{minor}.{patch}"
+
+
+def mismatch(version: str, wanted: set[str], image: Image, *, python: bool = False) -> Problem | None:
+    package = "the playwright package" if python else "@playwright/test"
+    if release(version) < _OLDEST:
         built_for = f" The image {image.name} is built for {image.version}." if image.version else ""
         return Problem(
             "VersionMismatch",
             f"The suite uses Playwright {version}, and the oldest supported is 1.42.{built_for} "
-            "Upgrade @playwright/test, and set spec.image to the image of the same version.",
+            f"Upgrade {package}, and set spec.image to the image of the same version.",
         )
     if not image.browsers or not wanted or wanted & image.browsers:
         return None
@@ -55,16 +66,17 @@ def mismatch(version: str, wanted: set[str], image: Image) -> Problem | None:
     return Problem(
         "VersionMismatch",
         f"The suite uses Playwright {version}, but the image {image.name} has the browsers of {has}. "
-        f"Set spec.image to {_image_for(version, image.name)}, or change @playwright/test to match the image.",
+        f"Set spec.image to {_image_for(version, image.name, python)}, or change {package} to match the image.",
     )
 
 
-def _release(version: str) -> tuple[int, ...]:
+def release(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
-def _image_for(version: str, current: str) -> str:
+def _image_for(version: str, current: str, python: bool) -> str:
     """Keep the user's mirror and flavour when their tag names a version."""
     if tag_version(current) not in (None, version):
         return _TAG.sub(lambda _: f":v{version}", current.partition("@")[0])
-    return f"mcr.microsoft.com/playwright:v{version}-{'noble' if _release(version) >= _FIRST_NOBLE else 'jammy'}"
+    system = "noble" if release(version) >= _FIRST_NOBLE else "jammy"
+    return f"mcr.microsoft.com/playwright{'/python' * python}:v{version}-{system}"
