@@ -11,12 +11,12 @@ const mocked = new WeakSet();
 const began = new WeakMap();
 const reads = new Set();
 
-let test;
-whenLoaded('playwright/lib/index.js', exported => (test = exported.test));
+let runner; // may still be loading
+whenLoaded('playwright/lib/index.js', exported => (runner = exported));
 
 function testId() {
   try {
-    return process.env.TESTRUN_TEST || test?.info().testId || null;
+    return process.env.TESTRUN_TEST || runner?.test.info().testId || null;
   } catch {
     return null; // `info` throws between tests
   }
