@@ -4,8 +4,8 @@
 NODE_IP=10.244.0.1
 CGROUP=testrun-cluster
 DEBIAN_PACKAGES=(
-  buildah catatonit conntrack containerd containernetworking-plugins iproute2 iptables mmdebstrap procps
-  python3-venv runc
+  buildah catatonit conntrack containerd containernetworking-plugins iproute2 iptables libatomic1 mmdebstrap
+  procps python3-venv runc
 )
 
 ((EUID == 0)) || die "no Docker engine is running, and the cluster that works without one needs root."

@@ -69,6 +69,7 @@ make_playwright_python() { # CONTAINER VERSION
   root=$(buildah mount "$1")
   rm -r "$root"/usr/local/bin/* "$root/usr/local/lib/node_modules" "$root"/usr/lib/python3*/{ensurepip,EXTERNALLY-MANAGED}
   ln -s python3 "$root/usr/bin/python"
+  cp --parents "$(dpkg -L libatomic1 | grep 'so\.1$')" "$root" # for the Node.js in Playwright's wheel
   install_pip
   quietly "$PIP" install --target "$(echo "$root"/usr/local/lib/python3*/dist-packages)" pip
   for variable in PIP_INDEX_URL UV_DEFAULT_INDEX; do
