@@ -53,7 +53,7 @@ def _set_up(config: pytest.Config, channel: Channel) -> None:
 
     listing = Listing(channel)
     artifacts = Artifacts(config, channel, config.stash[_ARGUMENTS])
-    interrupts = Interrupts()
+    interrupts = Interrupts(channel)
     plugins = [channel.masking, listing, artifacts, interrupts, Attempts(channel, listing, artifacts)]
     if not is_worker:
         session = Session(channel, listing, interrupts)

@@ -1,4 +1,4 @@
-"""Makes SIGINT stop a test that is waiting for the browser."""
+"""What cuts a run short: pytest.exit, and SIGINT, also while a test is waiting for the browser."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ import threading
 
 import pytest
 
+from .channel import Channel
+
 
 class Interrupts:
-    def __init__(self) -> None:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self.received = False
         self.workers: dict[str, int] = {}  # their process ids
         self._session: pytest.Session | None = None
@@ -21,6 +24,10 @@ class Interrupts:
         self._session = session
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, self._interrupt)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if isinstance(excinfo.value, pytest.exit.Exception):
+            self._channel.error(f"The suite called pytest.exit: {excinfo.value.msg}")
 
     def _interrupt(self, *_: object) -> None:
         self.received = True

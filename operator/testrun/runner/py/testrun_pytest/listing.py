@@ -45,7 +45,7 @@ class Listing:
             "project": browser if isinstance(browser, str) else "",
             "file": str(file),
             "line": line + 1,
-            "titles": [self._channel.masking.text(node.name) for node in below_file],
+            "titles": [self._channel.masking.title(node.name) for node in below_file],
             # These stay within the plugin.
             "nodeid": item.nodeid,
             "module": str(item.path),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Iterable
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +13,7 @@ import pytest
 MASK = "REDACTED"
 _PIECE = 16  # this much of a secret is hidden wherever it stands
 _STUMP = 4  # and this much next to a cut
+_EDGE = 2400  # pytest's longest repr, with -v
 _CUT = re.compile(r"\.\.\.|\[\d+ chars\]")  # pytest's and unittest's
 
 
@@ -25,31 +27,41 @@ def _spellings(secret: str) -> set[str]:
 class Masking:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._forms = {form for secret in secrets for form in _spellings(secret)}
-        self._pieces = {form[at : at + _PIECE] for form in self._forms for at in range(len(form) - _PIECE + 1)}
-        self._short = {form for form in self._forms if len(form) < _PIECE}
-        self._starts = {form[:size] for form in self._forms for size in range(_STUMP, _PIECE)}
-        self._ends = {form[-size:] for form in self._forms for size in range(_STUMP, _PIECE)}
         self._parameters: dict[str, str] = {}
+
+    @cached_property
+    def _fragments(self) -> tuple[set[str], set[str], set[str]]:
+        """The pieces, starts and ends that a shortened value can show."""
+        edges = {edge for form in self._forms for edge in (form[:_EDGE], form[-_EDGE:])}
+        return (
+            {edge[at : at + _PIECE] for edge in edges for at in range(len(edge) - _PIECE + 1)},
+            {form[:size] for form in self._forms for size in range(_STUMP, _PIECE)},
+            {form[-size:] for form in self._forms for size in range(_STUMP, _PIECE)},
+        )
 
     def text(self, text: str) -> str:
         if not self._forms:
             return text
+        pieces, starts, ends = self._fragments
         hidden: set[int] = set()
         for at in range(len(text) - _PIECE + 1):
-            if text[at : at + _PIECE] in self._pieces:
+            if text[at : at + _PIECE] in pieces:
                 hidden.update(range(at, at + _PIECE))
-        for form in self._short:
+        for form in filter(text.__contains__, self._forms):
             for found in re.finditer(re.escape(form), text):
                 hidden.update(range(*found.span()))
         for cut in _CUT.finditer(text):
             start, end = cut.span()
             for size in range(_STUMP, _PIECE):
-                if size <= start and text[start - size : start] in self._starts:
+                if size <= start and text[start - size : start] in starts:
                     hidden.update(range(start - size, start))
-                if text[end : end + size] in self._ends:
+                if text[end : end + size] in ends:
                     hidden.update(range(end, end + size))
         runs = groupby(enumerate(text), lambda pair: pair[0] in hidden)
         return "".join(MASK if is_hidden else "".join(letter for _, letter in run) for is_hidden, run in runs)
+
+    def title(self, title: str) -> str:
+        return self.text(title) if self._shows(title) else title
 
     def _shows(self, text: str) -> bool:
         return any(form in text for form in self._forms)

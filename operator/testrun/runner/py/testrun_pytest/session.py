@@ -72,10 +72,6 @@ class Session:
     def pytest_internalerror(self, excrepr: object) -> None:
         self._channel.error(str(excrepr))
 
-    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if isinstance(excinfo.value, pytest.exit.Exception):
-            self._channel.error(f"The suite called pytest.exit: {excinfo.value.msg}")
-
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # Only the operator sees every shard, so it decides whether the run had no tests.
