@@ -109,7 +109,8 @@ def _document(data: bytes) -> Json:
 def _session_in(document: Json) -> Json:
     """The tokens are at the top, or under `session`."""
     nested = _value(document, "session")
-    return nested if isinstance(nested, dict) else document
+    at_top = _name(document, "accesstoken") or _name(document, "refreshtoken")
+    return nested if isinstance(nested, dict) and not at_top else document
 
 
 def _parsed(kind: TypeAdapter[T], value: object, name: str) -> T | None:
