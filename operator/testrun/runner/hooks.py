@@ -44,7 +44,13 @@ def _watching(evidence: Mapping[str, Any]) -> dict[str, Any]:
         for rule in evidence.get("requests", [])
         if rule.get("json")
     ]
-    return {"bodies": bodies, "maxBodyBytes": sightings.MAX_BODY_BYTES, "maxTextChars": 64 * 1024, "patienceSeconds": 2}
+    return {
+        "bodies": bodies,
+        "maxBodyBytes": sightings.MAX_BODY_BYTES,
+        "keptBytes": 32 * sightings.MAX_BODY_BYTES,  # of recent bodies, in the browser
+        "maxTextChars": 64 * 1024,
+        "patienceSeconds": 2,  # for a body that is still arriving when its page closes
+    }
 
 
 def environment(

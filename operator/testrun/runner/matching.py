@@ -72,6 +72,8 @@ def difference(expected: Any, actual: Any, where: str = "") -> str | None:
         return f"{name} is {_shown(actual)}" if actual is None or actual is _ABSENT else None
     if expected == actual and isinstance(expected, bool) == isinstance(actual, bool):
         return None
+    if isinstance(expected, dict | list) and isinstance(actual, str):
+        return f"{name} is text, not {_shown(expected)}"
     return f"{name} is {_shown(actual)}, not {_shown(expected)}"
 
 

@@ -1,7 +1,7 @@
 // The run's session and viewport, as options of a browser context. py/options.py does the same for Python.
 const fs = require('fs');
-const { coreFolder } = require('./patching.cjs');
-const { viewport } = require('./settings.json');
+const { coreFolder, record } = require('./patching.cjs');
+const { preload, viewport } = require('./settings.json');
 
 const session = process.env.TESTRUN_STORAGE_STATE;
 
@@ -9,7 +9,10 @@ function device() {
   if (viewport.size) return { viewport: viewport.size, deviceScaleFactor: 1, isMobile: false, hasTouch: false };
   const { devices } = require(coreFolder());
   const name = Object.keys(devices).find(each => each.toLowerCase() === viewport.device);
-  if (!name) throw new Error(viewport.unknown);
+  if (!name) {
+    if (preload) record({ type: 'problem', message: viewport.unknown }); // or it would pass for a failed test
+    throw new Error(viewport.unknown);
+  }
   const { defaultBrowserType, ...emulation } = devices[name];
   return emulation;
 }

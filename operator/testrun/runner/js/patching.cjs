@@ -1,4 +1,5 @@
-// Finds Playwright in this process, whenever and however it is loaded, and wraps its methods.
+// Finds Playwright in this process, whenever and however it is loaded, wraps its methods, and reports to the runner.
+const fs = require('fs');
 const Module = require('module');
 const path = require('path');
 const vm = require('vm');
@@ -47,4 +48,7 @@ function wrap(object, name, { before, after }) {
   wrappers.add(prototype[name]);
 }
 
-module.exports = { coreFolder, whenLoaded, wrap };
+const channel = process.env.TESTRUN_CHANNEL;
+const record = fields => fs.appendFileSync(path.join(channel, 'records.jsonl'), JSON.stringify(fields) + '\n');
+
+module.exports = { coreFolder, record, whenLoaded, wrap };

@@ -1,10 +1,7 @@
 // Passes on what a browser context does. What it means is decided in sightings.py. py/watching.py is its twin.
-const fs = require('fs');
-const path = require('path');
-const { whenLoaded, wrap } = require('./patching.cjs');
+const { record, whenLoaded, wrap } = require('./patching.cjs');
 const { evidence } = require('./settings.json');
 
-const channel = process.env.TESTRUN_CHANNEL;
 const bodies = evidence.bodies.map(rule => ({ method: rule.method, path: new RegExp(rule.path) }));
 const watched = new WeakSet();
 const mocked = new WeakSet();
@@ -22,11 +19,9 @@ function testId() {
   }
 }
 
-function see(kind, fields) {
-  const record = { type: 'seen', test: testId(), kind, ...fields };
-  fs.appendFileSync(path.join(channel, 'records.jsonl'), JSON.stringify(record) + '\n');
-}
-
+const see = (kind, fields) => record({ type: 'seen', test: testId(), kind, ...fields });
+// Keeps a call of ours out of the test's steps and its trace.
+const unlisted = (object, call) => object._wrapApiCall(call, { internal: true });
 const clip = text => String(text).slice(0, evidence.maxTextChars);
 // Date may be under a fake clock, and is too coarse to order two requests.
 const epoch = Date.now() / 1e3 - Number(process.hrtime.bigint()) / 1e9;
@@ -59,7 +54,7 @@ function onResponse(response) {
     },
   };
   reads.add(read);
-  read.done = response.body().then(read.finish, () => read.finish());
+  read.done = unlisted(response, () => response.body()).then(read.finish, () => read.finish());
 }
 
 const giveUp = pending => pending.forEach(read => read.finish());
@@ -86,7 +81,14 @@ function watchRoutes(target) {
   };
 }
 
+// Chromium drops bodies when a page navigates, as it often does right after the call that matters.
+async function keepBodies(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send('Network.configureDurableMessages', { maxTotalBufferSize: evidence.keptBytes });
+}
+
 function watchPage(page) {
+  if (bodies.length) unlisted(page, () => keepBodies(page)).catch(() => {}); // other browsers refuse
   watchRoutes(page);
   settleBeforeClose(page);
 }

@@ -10,8 +10,14 @@ from pathlib import Path
 from typing import Any
 
 SETTINGS = json.loads(Path(__file__).with_name("settings.json").read_bytes())
+_CHANNEL = os.environ.get("TESTRUN_CHANNEL", "")
 _SESSION = os.environ.get("TESTRUN_STORAGE_STATE")
 _STORE = "items => items.forEach(({ name, value }) => localStorage.setItem(name, value))"
+
+
+def record(**fields: Any) -> None:
+    with Path(_CHANNEL, "records.jsonl").open("ab", buffering=0) as file:
+        file.write(json.dumps(fields).encode() + b"\n")
 
 
 def _device(devices: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -21,6 +27,7 @@ def _device(devices: dict[str, dict[str, Any]]) -> dict[str, Any]:
     for name, device in devices.items():
         if name.lower() == viewport["device"]:
             return {key: value for key, value in device.items() if key != "default_browser_type"}
+    record(type="problem", message=viewport["unknown"])  # or it would pass for a failed test
     raise ValueError(viewport["unknown"])
 
 

@@ -5,33 +5,37 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import json
+import importlib
 import os
 import re
 import sys
 import time
-from pathlib import Path
+from collections.abc import Coroutine
 from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary, WeakSet
 
-from .options import SETTINGS
+from .options import SETTINGS, record
 
 _EVIDENCE = SETTINGS["evidence"]
-_CHANNEL = os.environ.get("TESTRUN_CHANNEL", "")
 _now = functools.partial(time.time)  # out of the reach of a test's fake clock
 
 # These hold the objects that the sync and the async API both wrap.
 _watched: WeakSet[Any] = WeakSet()
 _mocked: WeakSet[Any] = WeakSet()
 _began: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
-_reads: set[asyncio.Task[None]] = set()
+_tasks: set[asyncio.Task[None]] = set()
 
 
 def see(kind: str, **fields: Any) -> None:
-    record = {"type": "seen", "test": os.environ.get("TESTRUN_TEST") or None, "kind": kind, **fields}
-    with Path(_CHANNEL, "records.jsonl").open("ab", buffering=0) as file:
-        file.write(json.dumps(record).encode() + b"\n")
+    record(type="seen", test=os.environ.get("TESTRUN_TEST") or None, kind=kind, **fields)
+
+
+def _start(owner: Any, work: Coroutine[Any, Any, None]) -> None:
+    """As a task in the sync API too, where a listener that waits would hold up the user's listeners."""
+    task = owner._loop.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
 
 
 def _clip(text: str) -> str:
@@ -74,10 +78,7 @@ def _on_response(response: Any) -> None:
     if response.from_service_worker:
         fields.setdefault("via", "worker")
     if _needs_body(fields, response):
-        # As a task in the sync API too, where a listener that waits would hold up the user's listeners.
-        read = response._loop.create_task(_read(response, fields))
-        _reads.add(read)
-        read.add_done_callback(_reads.discard)
+        _start(response, _read(response, fields))
     else:
         see("response", **fields)
 
@@ -87,11 +88,24 @@ async def settle() -> None:
     if not _EVIDENCE["bodies"]:
         return
     await asyncio.sleep(0.02)  # the sync API takes in events only during a call
-    if pending := [read for read in list(_reads) if read.get_loop() is asyncio.get_running_loop()]:
+    if pending := [task for task in list(_tasks) if task.get_loop() is asyncio.get_running_loop()]:
         _, late = await asyncio.wait(pending, timeout=_EVIDENCE["patienceSeconds"])
-        for read in late:
-            read.cancel()
+        for task in late:
+            task.cancel()
         await asyncio.gather(*late, return_exceptions=True)
+
+
+async def _keep_bodies(page: Any) -> None:
+    """Chromium drops bodies when a page navigates, as it often does right after the call that matters."""
+    context = importlib.import_module("playwright.async_api").BrowserContext(page.context._impl_obj)
+    with contextlib.suppress(Exception):  # other browsers refuse
+        session = await context.new_cdp_session(page)
+        await session.send("Network.configureDurableMessages", {"maxTotalBufferSize": _EVIDENCE["keptBytes"]})
+
+
+def _on_page(page: Any) -> None:
+    if _EVIDENCE["bodies"]:
+        _start(page, _keep_bodies(page))
 
 
 def _on_request(request: Any) -> None:
@@ -139,6 +153,9 @@ def watch(context: Any) -> None:
     _watched.add(context._impl_obj)
     _watch_routes()
     see("context")
+    for page in context.pages:
+        _on_page(page)
+    context.on("page", _on_page)
     context.on("request", _on_request)
     context.on("response", _on_response)
     context.on("requestfailed", _on_failure)
