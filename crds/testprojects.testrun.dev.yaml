@@ -391,7 +391,7 @@ spec:
                   workingDir:
                     maxLength: 1024
                     type: string
-                    description: The folder of the source that holds the Playwright config.
+                    description: The folder of the source that holds the suite's config.
                     x-kubernetes-validations:
                     - message: must not contain '..'
                       rule: '!self.matches(''(^|/)[.][.](/|$)'')'
@@ -399,22 +399,40 @@ spec:
                     maxLength: 512
                     pattern: ^[^\x00- ]+$
                     type: string
-                    description: The image that runs the tests. It needs python3 and node, and git for a git source. Unset,
-                      it is the chart's `runs.image`.
+                    description: The image that runs the tests. It needs python3, node for a Node.js suite, and git for a
+                      git source. Unset, it is the official image for the suite's version of Playwright.
+                  framework:
+                    description: What runs the tests. `auto` tells from the files in the working directory.
+                    enum:
+                    - auto
+                    - playwright
+                    - pytest
+                    type: string
+                    default: auto
+                  command:
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                    description: A shell command that runs in place of a framework. It counts as one test, which passes if
+                      it exits with 0.
                   install:
-                    description: '`auto` installs by the lockfile (npm, pnpm or yarn), `none` installs nothing, and anything
-                      else is a shell command.'
+                    description: '`auto` installs by the lockfile (npm, pnpm, yarn, pip or uv), `none` installs nothing, and
+                      anything else is a shell command.'
                     maxLength: 4096
                     minLength: 1
                     type: string
                     default: auto
+                  cache:
+                    description: Keep what the install made, for later runs of the same project or source.
+                    type: boolean
+                    default: true
                   args:
                     items:
                       maxLength: 4096
                       type: string
                     maxItems: 200
                     type: array
-                    description: Arguments for `playwright test`, such as --project=chromium.
+                    description: Arguments for `playwright test`, pytest or `command`, such as --project=chromium.
                   baseURL:
                     maxLength: 2048
                     pattern: ^https?://[^\x00- ]+$
@@ -569,17 +587,230 @@ spec:
                     type: array
                     description: Secrets and ConfigMaps whose keys become variables, as in a container.
                   shards:
-                    description: How many pods share the tests.
-                    maximum: 100
+                    description: How many pods share the tests. `auto` goes by the last run like this one, and `autoShards`.
+                    x-kubernetes-validations:
+                    - message: must be from 1 to 100, or auto
+                      rule: 'type(self) == int ? self >= 1 && self <= 100 : self == ''auto'''
+                    x-kubernetes-int-or-string: true
+                    default: 1
+                  autoShards:
+                    properties:
+                      target:
+                        description: How long the tests should take.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s or 1h30m, from 1s to 24h
+                          rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                        default: 5m
+                      max:
+                        description: The most pods to use.
+                        maximum: 100
+                        minimum: 1
+                        type: integer
+                        default: 10
+                    type: object
+                    description: 'What `shards: auto` aims for.'
+                  maxFailures:
                     minimum: 1
                     type: integer
-                    default: 1
+                    description: Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`.
+                  podRetries:
+                    description: How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests
+                      run again.
+                    maximum: 5
+                    minimum: 0
+                    type: integer
+                    default: 2
+                  viewports:
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9 ()+.-]*[A-Za-z0-9)+])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                    description: 'The suite runs once for each: `desktop`, `mobile`, one of Playwright''s devices, or a size
+                      such as 1920x1080.'
+                    x-kubernetes-list-type: set
+                  session:
+                    properties:
+                      provider:
+                        description: Who issues the tokens.
+                        enum:
+                        - supabase
+                        - oauth2
+                        type: string
+                        default: supabase
+                      url:
+                        description: The Supabase project, such as https://abc.supabase.co, or the OAuth2 token endpoint.
+                        maxLength: 2048
+                        pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                        type: string
+                      secretRef:
+                        properties:
+                          name:
+                            description: The object's name, in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: A Secret with `session.json`, or with `email` and `password`, or both; and for Supabase,
+                          `publishableKey`. The operator saves each new token in it.
+                      storage:
+                        description: Where the app looks for the session.
+                        enum:
+                        - cookie
+                        - localStorage
+                        type: string
+                        default: cookie
+                      name:
+                        maxLength: 256
+                        pattern: ^[!#-+\--:<>-~]+$
+                        type: string
+                        description: The cookie's name, or the key in local storage. Unset, it is Supabase's `sb-<project>-auth-token`.
+                      content:
+                        enum:
+                        - session
+                        - accessToken
+                        type: string
+                        description: 'What the app finds there: the `session`, as @supabase/ssr and supabase-js store it,
+                          or the bare `accessToken`. Unset, it is the first for Supabase and the second for OAuth2.'
+                      origins:
+                        items:
+                          maxLength: 2048
+                          pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                          type: string
+                        maxItems: 20
+                        type: array
+                        description: Sites that get the session, besides that of baseURL.
+                      scope:
+                        maxLength: 1024
+                        type: string
+                        description: The scope to ask for when signing in through OAuth2.
+                      renewCommand:
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                        description: A shell command that gets a new session when nothing else can. It runs in a pod of its
+                          own, and writes the session's JSON to the file $TESTRUN_SESSION_FILE.
+                    required:
+                    - url
+                    - secretRef
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: is required for oauth2
+                      rule: self.provider == 'supabase' || has(self.name)
+                    description: A login that the tests start with, and that is kept fresh.
+                  evidence:
+                    properties:
+                      requests:
+                        items:
+                          properties:
+                            method:
+                              maxLength: 16
+                              pattern: ^[A-Za-z]+$
+                              type: string
+                              description: The HTTP method. Unset, it is any but OPTIONS.
+                            path:
+                              description: The path on any host, such as /bookings/{id}/confirm. Each segment may hold one
+                                placeholder.
+                              maxLength: 256
+                              pattern: ^(/[^\x00-\x1f/{}]*(\{[A-Za-z0-9_-]+\}[^\x00-\x1f/{}]*)?)+$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must hold no query, fragment or *; a {placeholder} matches one segment
+                                rule: '!self.matches(''[?#*]'')'
+                            status:
+                              maximum: 599
+                              minimum: 100
+                              type: integer
+                              description: The status of the response. Unset, it is any from 200 to 299.
+                            json:
+                              maxProperties: 50
+                              type: object
+                              description: Fields that the response's JSON must hold, nested as it is. A value such as "{id}"
+                                stands for any but null.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - path
+                          type: object
+                        maxItems: 50
+                        type: array
+                        description: Requests that a browser must have made, in any test of any shard. A mocked response does
+                          not count.
+                      ordered:
+                        description: The requests must have been made in the order of the list. Others may come between them.
+                        type: boolean
+                        default: false
+                      maxConsoleErrors:
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                        description: The most errors that pages may log to the console. Unset, they are only counted.
+                      maxPageErrors:
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                        description: The most exceptions that pages may leave uncaught. Unset, they are only counted.
+                      maxFailedRequests:
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                        description: The most requests that may fail in the network. Unset, they are only counted.
+                      maxErrorResponses:
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                        description: The most responses with a status of 400 or more that `requests` does not ask for. Unset,
+                          they are only counted.
+                      ignore:
+                        properties:
+                          urls:
+                            items:
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            maxItems: 100
+                            type: array
+                            description: Leaves out requests to, and console errors from, a URL that contains one of these.
+                              * stands for any text.
+                          messages:
+                            items:
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            maxItems: 100
+                            type: array
+                            description: Leaves out console errors, page errors and failed requests whose message contains
+                              one of these. * stands for any text.
+                        type: object
+                        description: What the four ceilings do not count.
+                    type: object
+                    description: Requests that the browser must have made, and ceilings on its errors.
+                  cleanup:
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                    description: A shell command that runs once, in a pod of its own, after all shards and whatever the ending.
+                  cleanupTimeout:
+                    description: The limit on the cleanup, with its clone and its install.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to 1h
+                      rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                    default: 5m
                   workers:
                     maximum: 128
                     minimum: 1
                     type: integer
-                    description: Playwright workers in each pod. Unset, it is the suite's own number, else half of the pod's
-                      CPUs.
+                    description: Workers in each pod. Unset, it is 1 with `viewports`, else the suite's own number, else half
+                      of its CPUs.
                   timeout:
                     description: The limit on the whole run, counted from when it leaves the queue.
                     maxLength: 32
@@ -655,11 +886,18 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .args
                   message: must not hold --shard when shards is set
-                  rule: self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+                  rule: (type(self.shards) == int && self.shards == 1) || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+                - fieldPath: .shards
+                  message: must be 1 with command, which is one test
+                  rule: (type(self.shards) == int && self.shards == 1) || !has(self.command)
                 description: The spec of each run. The event fills in the git revision, and the URL if it is unset.
                 default:
+                  framework: auto
                   install: auto
+                  cache: true
                   shards: 1
+                  podRetries: 2
+                  cleanupTimeout: 5m
                   timeout: 30m
                   startTimeout: 5m
                   gracePeriod: 10s

@@ -178,9 +178,13 @@ spec:
                 type: boolean
               template:
                 default:
+                  cache: true
+                  cleanupTimeout: 5m
+                  framework: auto
                   gracePeriod: 10s
                   install: auto
                   leakCheck: browsers
+                  podRetries: 2
                   shards: 1
                   startTimeout: 5m
                   timeout: 30m
@@ -189,17 +193,68 @@ spec:
                   and the URL if it is unset.
                 properties:
                   args:
-                    description: Arguments for `playwright test`, such as --project=chromium.
+                    description: Arguments for `playwright test`, pytest or `command`,
+                      such as --project=chromium.
                     items:
                       maxLength: 4096
                       type: string
                     maxItems: 200
                     type: array
+                  autoShards:
+                    description: 'What `shards: auto` aims for.'
+                    properties:
+                      max:
+                        default: 10
+                        description: The most pods to use.
+                        maximum: 100
+                        minimum: 1
+                        type: integer
+                      target:
+                        default: 5m
+                        description: How long the tests should take.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s or 1h30m, from 1s
+                            to 24h
+                          rule: duration(self) >= duration('1s') && duration(self)
+                            <= duration('24h')
+                    type: object
                   baseURL:
                     description: Replaces `use.baseURL` in the Playwright config,
                       and is exported as BASE_URL.
                     maxLength: 2048
                     pattern: ^https?://[^\x00- ]+$
+                    type: string
+                  cache:
+                    default: true
+                    description: Keep what the install made, for later runs of the
+                      same project or source.
+                    type: boolean
+                  cleanup:
+                    description: A shell command that runs once, in a pod of its own,
+                      after all shards and whatever the ending.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  cleanupTimeout:
+                    default: 5m
+                    description: The limit on the cleanup, with its clone and its
+                      install.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to
+                        1h
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('1h')
+                  command:
+                    description: A shell command that runs in place of a framework.
+                      It counts as one test, which passes if it exits with 0.
+                    maxLength: 4096
+                    minLength: 1
                     type: string
                   concurrency:
                     description: Limits how many related runs are under way at once.
@@ -375,6 +430,111 @@ spec:
                         rule: has(self.secretRef) != has(self.configMapRef)
                     maxItems: 50
                     type: array
+                  evidence:
+                    description: Requests that the browser must have made, and ceilings
+                      on its errors.
+                    properties:
+                      ignore:
+                        description: What the four ceilings do not count.
+                        properties:
+                          messages:
+                            description: Leaves out console errors, page errors and
+                              failed requests whose message contains one of these.
+                              * stands for any text.
+                            items:
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            maxItems: 100
+                            type: array
+                          urls:
+                            description: Leaves out requests to, and console errors
+                              from, a URL that contains one of these. * stands for
+                              any text.
+                            items:
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            maxItems: 100
+                            type: array
+                        type: object
+                      maxConsoleErrors:
+                        description: The most errors that pages may log to the console.
+                          Unset, they are only counted.
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      maxErrorResponses:
+                        description: The most responses with a status of 400 or more
+                          that `requests` does not ask for. Unset, they are only counted.
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      maxFailedRequests:
+                        description: The most requests that may fail in the network.
+                          Unset, they are only counted.
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      maxPageErrors:
+                        description: The most exceptions that pages may leave uncaught.
+                          Unset, they are only counted.
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      ordered:
+                        default: false
+                        description: The requests must have been made in the order
+                          of the list. Others may come between them.
+                        type: boolean
+                      requests:
+                        description: Requests that a browser must have made, in any
+                          test of any shard. A mocked response does not count.
+                        items:
+                          properties:
+                            json:
+                              description: Fields that the response's JSON must hold,
+                                nested as it is. A value such as "{id}" stands for
+                                any but null.
+                              maxProperties: 50
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            method:
+                              description: The HTTP method. Unset, it is any but OPTIONS.
+                              maxLength: 16
+                              pattern: ^[A-Za-z]+$
+                              type: string
+                            path:
+                              description: The path on any host, such as /bookings/{id}/confirm.
+                                Each segment may hold one placeholder.
+                              maxLength: 256
+                              pattern: ^(/[^\x00-\x1f/{}]*(\{[A-Za-z0-9_-]+\}[^\x00-\x1f/{}]*)?)+$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must hold no query, fragment or *; a {placeholder}
+                                  matches one segment
+                                rule: '!self.matches(''[?#*]'')'
+                            status:
+                              description: The status of the response. Unset, it is
+                                any from 200 to 299.
+                              maximum: 599
+                              minimum: 100
+                              type: integer
+                          required:
+                          - path
+                          type: object
+                        maxItems: 50
+                        type: array
+                    type: object
+                  framework:
+                    default: auto
+                    description: What runs the tests. `auto` tells from the files
+                      in the working directory.
+                    enum:
+                    - auto
+                    - playwright
+                    - pytest
+                    type: string
                   gracePeriod:
                     default: 10s
                     description: How long an interrupted Playwright has to write its
@@ -388,15 +548,17 @@ spec:
                       rule: duration(self) >= duration('0s') && duration(self) <=
                         duration('5m')
                   image:
-                    description: The image that runs the tests. It needs python3 and
-                      node, and git for a git source. Unset, it is the chart's `runs.image`.
+                    description: The image that runs the tests. It needs python3,
+                      node for a Node.js suite, and git for a git source. Unset, it
+                      is the official image for the suite's version of Playwright.
                     maxLength: 512
                     pattern: ^[^\x00- ]+$
                     type: string
                   install:
                     default: auto
-                    description: '`auto` installs by the lockfile (npm, pnpm or yarn),
-                      `none` installs nothing, and anything else is a shell command.'
+                    description: '`auto` installs by the lockfile (npm, pnpm, yarn,
+                      pip or uv), `none` installs nothing, and anything else is a
+                      shell command.'
                     maxLength: 4096
                     minLength: 1
                     type: string
@@ -410,18 +572,112 @@ spec:
                     - strict
                     - none
                     type: string
+                  maxFailures:
+                    description: Stop all shards after this many failed tests. Unset,
+                      it is the suite's own `maxFailures`.
+                    minimum: 1
+                    type: integer
+                  podRetries:
+                    default: 2
+                    description: How often a shard's pod is replaced when it is evicted
+                      or killed. Only its unfinished tests run again.
+                    maximum: 5
+                    minimum: 0
+                    type: integer
                   podTemplate:
                     description: Merged over the generated pod template; lists merge
                       by name. The tests run in the container `runner`, and a git
                       source is cloned in the init container `clone`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  session:
+                    description: A login that the tests start with, and that is kept
+                      fresh.
+                    properties:
+                      content:
+                        description: 'What the app finds there: the `session`, as
+                          @supabase/ssr and supabase-js store it, or the bare `accessToken`.
+                          Unset, it is the first for Supabase and the second for OAuth2.'
+                        enum:
+                        - session
+                        - accessToken
+                        type: string
+                      name:
+                        description: The cookie's name, or the key in local storage.
+                          Unset, it is Supabase's `sb-<project>-auth-token`.
+                        maxLength: 256
+                        pattern: ^[!#-+\--:<>-~]+$
+                        type: string
+                      origins:
+                        description: Sites that get the session, besides that of baseURL.
+                        items:
+                          maxLength: 2048
+                          pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                          type: string
+                        maxItems: 20
+                        type: array
+                      provider:
+                        default: supabase
+                        description: Who issues the tokens.
+                        enum:
+                        - supabase
+                        - oauth2
+                        type: string
+                      renewCommand:
+                        description: A shell command that gets a new session when
+                          nothing else can. It runs in a pod of its own, and writes
+                          the session's JSON to the file $TESTRUN_SESSION_FILE.
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                      scope:
+                        description: The scope to ask for when signing in through
+                          OAuth2.
+                        maxLength: 1024
+                        type: string
+                      secretRef:
+                        description: A Secret with `session.json`, or with `email`
+                          and `password`, or both; and for Supabase, `publishableKey`.
+                          The operator saves each new token in it.
+                        properties:
+                          name:
+                            description: The object's name, in the same namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      storage:
+                        default: cookie
+                        description: Where the app looks for the session.
+                        enum:
+                        - cookie
+                        - localStorage
+                        type: string
+                      url:
+                        description: The Supabase project, such as https://abc.supabase.co,
+                          or the OAuth2 token endpoint.
+                        maxLength: 2048
+                        pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                        type: string
+                    required:
+                    - url
+                    - secretRef
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .name
+                      message: is required for oauth2
+                      rule: self.provider == 'supabase' || has(self.name)
                   shards:
                     default: 1
-                    description: How many pods share the tests.
-                    maximum: 100
-                    minimum: 1
-                    type: integer
+                    description: How many pods share the tests. `auto` goes by the
+                      last run like this one, and `autoShards`.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 1 to 100, or auto
+                      rule: 'type(self) == int ? self >= 1 && self <= 100 : self ==
+                        ''auto'''
                   source:
                     description: Where the tests come from. With none, they are in
                       the image, at its working directory.
@@ -536,15 +792,24 @@ spec:
                         87600h
                       rule: duration(self) >= duration('0s') && duration(self) <=
                         duration('87600h')
+                  viewports:
+                    description: 'The suite runs once for each: `desktop`, `mobile`,
+                      one of Playwright''s devices, or a size such as 1920x1080.'
+                    items:
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9 ()+.-]*[A-Za-z0-9)+])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
                   workers:
-                    description: Playwright workers in each pod. Unset, it is the
-                      suite's own number, else half of the pod's CPUs.
+                    description: Workers in each pod. Unset, it is 1 with `viewports`,
+                      else the suite's own number, else half of its CPUs.
                     maximum: 128
                     minimum: 1
                     type: integer
                   workingDir:
-                    description: The folder of the source that holds the Playwright
-                      config.
+                    description: The folder of the source that holds the suite's config.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -554,8 +819,11 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .args
                   message: must not hold --shard when shards is set
-                  rule: self.shards == 1 || !has(self.args) || !self.args.exists(a,
-                    a.startsWith('--shard'))
+                  rule: (type(self.shards) == int && self.shards == 1) || !has(self.args)
+                    || !self.args.exists(a, a.startsWith('--shard'))
+                - fieldPath: .shards
+                  message: must be 1 with command, which is one test
+                  rule: (type(self.shards) == int && self.shards == 1) || !has(self.command)
               triggers:
                 default:
                   mergeGroup: {}
@@ -882,10 +1150,14 @@ spec:
         properties:
           spec:
             default:
+              cache: true
               cancel: false
+              cleanupTimeout: 5m
+              framework: auto
               gracePeriod: 10s
               install: auto
               leakCheck: browsers
+              podRetries: 2
               shards: 1
               startTimeout: 5m
               timeout: 30m
@@ -894,23 +1166,71 @@ spec:
               change.
             properties:
               args:
-                description: Arguments for `playwright test`, such as --project=chromium.
+                description: Arguments for `playwright test`, pytest or `command`,
+                  such as --project=chromium.
                 items:
                   maxLength: 4096
                   type: string
                 maxItems: 200
                 type: array
+              autoShards:
+                description: 'What `shards: auto` aims for.'
+                properties:
+                  max:
+                    default: 10
+                    description: The most pods to use.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  target:
+                    default: 5m
+                    description: How long the tests should take.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to
+                        24h
+                      rule: duration(self) >= duration('1s') && duration(self) <=
+                        duration('24h')
+                type: object
               baseURL:
                 description: Replaces `use.baseURL` in the Playwright config, and
                   is exported as BASE_URL.
                 maxLength: 2048
                 pattern: ^https?://[^\x00- ]+$
                 type: string
+              cache:
+                default: true
+                description: Keep what the install made, for later runs of the same
+                  project or source.
+                type: boolean
               cancel:
                 default: false
                 description: Set it to stop the run. It is the only field that can
                   change.
                 type: boolean
+              cleanup:
+                description: A shell command that runs once, in a pod of its own,
+                  after all shards and whatever the ending.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              cleanupTimeout:
+                default: 5m
+                description: The limit on the cleanup, with its clone and its install.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1s to 1h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+              command:
+                description: A shell command that runs in place of a framework. It
+                  counts as one test, which passes if it exits with 0.
+                maxLength: 4096
+                minLength: 1
+                type: string
               concurrency:
                 description: Limits how many related runs are under way at once.
                 properties:
@@ -1083,6 +1403,110 @@ spec:
                     rule: has(self.secretRef) != has(self.configMapRef)
                 maxItems: 50
                 type: array
+              evidence:
+                description: Requests that the browser must have made, and ceilings
+                  on its errors.
+                properties:
+                  ignore:
+                    description: What the four ceilings do not count.
+                    properties:
+                      messages:
+                        description: Leaves out console errors, page errors and failed
+                          requests whose message contains one of these. * stands for
+                          any text.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                      urls:
+                        description: Leaves out requests to, and console errors from,
+                          a URL that contains one of these. * stands for any text.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                    type: object
+                  maxConsoleErrors:
+                    description: The most errors that pages may log to the console.
+                      Unset, they are only counted.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  maxErrorResponses:
+                    description: The most responses with a status of 400 or more that
+                      `requests` does not ask for. Unset, they are only counted.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  maxFailedRequests:
+                    description: The most requests that may fail in the network. Unset,
+                      they are only counted.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  maxPageErrors:
+                    description: The most exceptions that pages may leave uncaught.
+                      Unset, they are only counted.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                  ordered:
+                    default: false
+                    description: The requests must have been made in the order of
+                      the list. Others may come between them.
+                    type: boolean
+                  requests:
+                    description: Requests that a browser must have made, in any test
+                      of any shard. A mocked response does not count.
+                    items:
+                      properties:
+                        json:
+                          description: Fields that the response's JSON must hold,
+                            nested as it is. A value such as "{id}" stands for any
+                            but null.
+                          maxProperties: 50
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        method:
+                          description: The HTTP method. Unset, it is any but OPTIONS.
+                          maxLength: 16
+                          pattern: ^[A-Za-z]+$
+                          type: string
+                        path:
+                          description: The path on any host, such as /bookings/{id}/confirm.
+                            Each segment may hold one placeholder.
+                          maxLength: 256
+                          pattern: ^(/[^\x00-\x1f/{}]*(\{[A-Za-z0-9_-]+\}[^\x00-\x1f/{}]*)?)+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must hold no query, fragment or *; a {placeholder}
+                              matches one segment
+                            rule: '!self.matches(''[?#*]'')'
+                        status:
+                          description: The status of the response. Unset, it is any
+                            from 200 to 299.
+                          maximum: 599
+                          minimum: 100
+                          type: integer
+                      required:
+                      - path
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
+              framework:
+                default: auto
+                description: What runs the tests. `auto` tells from the files in the
+                  working directory.
+                enum:
+                - auto
+                - playwright
+                - pytest
+                type: string
               gracePeriod:
                 default: 10s
                 description: How long an interrupted Playwright has to write its reports
@@ -1094,15 +1518,16 @@ spec:
                 - message: must be a duration such as 90s or 1h30m, from 0s to 5m
                   rule: duration(self) >= duration('0s') && duration(self) <= duration('5m')
               image:
-                description: The image that runs the tests. It needs python3 and node,
-                  and git for a git source. Unset, it is the chart's `runs.image`.
+                description: The image that runs the tests. It needs python3, node
+                  for a Node.js suite, and git for a git source. Unset, it is the
+                  official image for the suite's version of Playwright.
                 maxLength: 512
                 pattern: ^[^\x00- ]+$
                 type: string
               install:
                 default: auto
-                description: '`auto` installs by the lockfile (npm, pnpm or yarn),
-                  `none` installs nothing, and anything else is a shell command.'
+                description: '`auto` installs by the lockfile (npm, pnpm, yarn, pip
+                  or uv), `none` installs nothing, and anything else is a shell command.'
                 maxLength: 4096
                 minLength: 1
                 type: string
@@ -1115,6 +1540,18 @@ spec:
                 - strict
                 - none
                 type: string
+              maxFailures:
+                description: Stop all shards after this many failed tests. Unset,
+                  it is the suite's own `maxFailures`.
+                minimum: 1
+                type: integer
+              podRetries:
+                default: 2
+                description: How often a shard's pod is replaced when it is evicted
+                  or killed. Only its unfinished tests run again.
+                maximum: 5
+                minimum: 0
+                type: integer
               podTemplate:
                 description: Merged over the generated pod template; lists merge by
                   name. The tests run in the container `runner`, and a git source
@@ -1127,12 +1564,91 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              session:
+                description: A login that the tests start with, and that is kept fresh.
+                properties:
+                  content:
+                    description: 'What the app finds there: the `session`, as @supabase/ssr
+                      and supabase-js store it, or the bare `accessToken`. Unset,
+                      it is the first for Supabase and the second for OAuth2.'
+                    enum:
+                    - session
+                    - accessToken
+                    type: string
+                  name:
+                    description: The cookie's name, or the key in local storage. Unset,
+                      it is Supabase's `sb-<project>-auth-token`.
+                    maxLength: 256
+                    pattern: ^[!#-+\--:<>-~]+$
+                    type: string
+                  origins:
+                    description: Sites that get the session, besides that of baseURL.
+                    items:
+                      maxLength: 2048
+                      pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                      type: string
+                    maxItems: 20
+                    type: array
+                  provider:
+                    default: supabase
+                    description: Who issues the tokens.
+                    enum:
+                    - supabase
+                    - oauth2
+                    type: string
+                  renewCommand:
+                    description: A shell command that gets a new session when nothing
+                      else can. It runs in a pod of its own, and writes the session's
+                      JSON to the file $TESTRUN_SESSION_FILE.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  scope:
+                    description: The scope to ask for when signing in through OAuth2.
+                    maxLength: 1024
+                    type: string
+                  secretRef:
+                    description: A Secret with `session.json`, or with `email` and
+                      `password`, or both; and for Supabase, `publishableKey`. The
+                      operator saves each new token in it.
+                    properties:
+                      name:
+                        description: The object's name, in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  storage:
+                    default: cookie
+                    description: Where the app looks for the session.
+                    enum:
+                    - cookie
+                    - localStorage
+                    type: string
+                  url:
+                    description: The Supabase project, such as https://abc.supabase.co,
+                      or the OAuth2 token endpoint.
+                    maxLength: 2048
+                    pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                    type: string
+                required:
+                - url
+                - secretRef
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .name
+                  message: is required for oauth2
+                  rule: self.provider == 'supabase' || has(self.name)
               shards:
                 default: 1
-                description: How many pods share the tests.
-                maximum: 100
-                minimum: 1
-                type: integer
+                description: How many pods share the tests. `auto` goes by the last
+                  run like this one, and `autoShards`.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be from 1 to 100, or auto
+                  rule: 'type(self) == int ? self >= 1 && self <= 100 : self == ''auto'''
               source:
                 description: Where the tests come from. With none, they are in the
                   image, at its working directory.
@@ -1309,14 +1825,24 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s or 1h30m, from 0s to 87600h
                   rule: duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+              viewports:
+                description: 'The suite runs once for each: `desktop`, `mobile`, one
+                  of Playwright''s devices, or a size such as 1920x1080.'
+                items:
+                  maxLength: 64
+                  pattern: ^[A-Za-z0-9]([A-Za-z0-9 ()+.-]*[A-Za-z0-9)+])?$
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: set
               workers:
-                description: Playwright workers in each pod. Unset, it is the suite's
-                  own number, else half of the pod's CPUs.
+                description: Workers in each pod. Unset, it is 1 with `viewports`,
+                  else the suite's own number, else half of its CPUs.
                 maximum: 128
                 minimum: 1
                 type: integer
               workingDir:
-                description: The folder of the source that holds the Playwright config.
+                description: The folder of the source that holds the suite's config.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -1326,7 +1852,11 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .args
               message: must not hold --shard when shards is set
-              rule: self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+              rule: (type(self.shards) == int && self.shards == 1) || !has(self.args)
+                || !self.args.exists(a, a.startsWith('--shard'))
+            - fieldPath: .shards
+              message: must be 1 with command, which is one test
+              rule: (type(self.shards) == int && self.shards == 1) || !has(self.command)
             - fieldPath: .project
               message: is required with trigger
               rule: has(self.project) || !has(self.trigger)
@@ -1349,10 +1879,22 @@ spec:
               message: is immutable; create a new TestRun
               rule: has(self.image) == has(oldSelf.image) && (!has(self.image) ||
                 self.image == oldSelf.image)
+            - fieldPath: .framework
+              message: is immutable; create a new TestRun
+              rule: has(self.framework) == has(oldSelf.framework) && (!has(self.framework)
+                || self.framework == oldSelf.framework)
+            - fieldPath: .command
+              message: is immutable; create a new TestRun
+              rule: has(self.command) == has(oldSelf.command) && (!has(self.command)
+                || self.command == oldSelf.command)
             - fieldPath: .install
               message: is immutable; create a new TestRun
               rule: has(self.install) == has(oldSelf.install) && (!has(self.install)
                 || self.install == oldSelf.install)
+            - fieldPath: .cache
+              message: is immutable; create a new TestRun
+              rule: has(self.cache) == has(oldSelf.cache) && (!has(self.cache) ||
+                self.cache == oldSelf.cache)
             - fieldPath: .args
               message: is immutable; create a new TestRun
               rule: has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args
@@ -1373,6 +1915,38 @@ spec:
               message: is immutable; create a new TestRun
               rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
                 || self.shards == oldSelf.shards)
+            - fieldPath: .autoShards
+              message: is immutable; create a new TestRun
+              rule: has(self.autoShards) == has(oldSelf.autoShards) && (!has(self.autoShards)
+                || self.autoShards == oldSelf.autoShards)
+            - fieldPath: .maxFailures
+              message: is immutable; create a new TestRun
+              rule: has(self.maxFailures) == has(oldSelf.maxFailures) && (!has(self.maxFailures)
+                || self.maxFailures == oldSelf.maxFailures)
+            - fieldPath: .podRetries
+              message: is immutable; create a new TestRun
+              rule: has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries)
+                || self.podRetries == oldSelf.podRetries)
+            - fieldPath: .viewports
+              message: is immutable; create a new TestRun
+              rule: has(self.viewports) == has(oldSelf.viewports) && (!has(self.viewports)
+                || self.viewports == oldSelf.viewports)
+            - fieldPath: .session
+              message: is immutable; create a new TestRun
+              rule: has(self.session) == has(oldSelf.session) && (!has(self.session)
+                || self.session == oldSelf.session)
+            - fieldPath: .evidence
+              message: is immutable; create a new TestRun
+              rule: has(self.evidence) == has(oldSelf.evidence) && (!has(self.evidence)
+                || self.evidence == oldSelf.evidence)
+            - fieldPath: .cleanup
+              message: is immutable; create a new TestRun
+              rule: has(self.cleanup) == has(oldSelf.cleanup) && (!has(self.cleanup)
+                || self.cleanup == oldSelf.cleanup)
+            - fieldPath: .cleanupTimeout
+              message: is immutable; create a new TestRun
+              rule: has(self.cleanupTimeout) == has(oldSelf.cleanupTimeout) && (!has(self.cleanupTimeout)
+                || self.cleanupTimeout == oldSelf.cleanupTimeout)
             - fieldPath: .workers
               message: is immutable; create a new TestRun
               rule: has(self.workers) == has(oldSelf.workers) && (!has(self.workers)
@@ -1433,8 +2007,8 @@ spec:
               conditions:
                 description: 'Complete: there is a verdict. Succeeded: it is Passed.
                   ArtifactsStored: the pods have stopped, and the logs and reports
-                  are stored. Reported, on a run with a trigger: GitHub shows the
-                  verdict.'
+                  are stored. CleanedUp, on a run with a cleanup: it succeeded. Reported,
+                  on a run with a trigger: GitHub shows the verdict.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -1483,6 +2057,9 @@ spec:
                   - message
                   type: object
                 type: array
+              image:
+                description: The image that runs them.
+                type: string
               job:
                 description: The Job that runs the tests.
                 type: string
@@ -1519,6 +2096,25 @@ spec:
               reason:
                 description: Why the run is in this phase, in one word.
                 type: string
+              replacedPods:
+                description: The last few pods whose unfinished tests went to a new
+                  one.
+                items:
+                  properties:
+                    pod:
+                      description: Its name.
+                      type: string
+                    reason:
+                      description: What became of it, such as Evicted or OOMKilled.
+                      type: string
+                  required:
+                  - pod
+                  - reason
+                  type: object
+                type: array
+              shards:
+                description: How many pods share the tests.
+                type: integer
               startTime:
                 description: When the run left the queue.
                 format: date-time
@@ -1552,6 +2148,42 @@ spec:
                       a setup test does, counts once.
                     type: integer
                 type: object
+              viewports:
+                description: The same, for each viewport.
+                items:
+                  properties:
+                    failed:
+                      default: 0
+                      description: Tests that failed at every attempt.
+                      type: integer
+                    flaky:
+                      default: 0
+                      description: Tests that passed on a retry.
+                      type: integer
+                    name:
+                      description: The viewport.
+                      type: string
+                    notRun:
+                      default: 0
+                      description: 'Tests with no result: not reached yet, or interrupted.'
+                      type: integer
+                    passed:
+                      default: 0
+                      description: Tests that ended as expected at the first attempt.
+                      type: integer
+                    skipped:
+                      default: 0
+                      description: Tests that skip themselves.
+                      type: integer
+                    total:
+                      default: 0
+                      description: Tests planned. One that runs in several shards,
+                        as a setup test does, counts once.
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                type: array
             type: object
         required: []
         type: object
@@ -1601,7 +2233,7 @@ rules:
     verbs: [create, list, watch]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, delete]
+    verbs: [get, create, patch, delete]
 ---
 # Source: testrun/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1748,6 +2380,8 @@ spec:
               value: "[]"
             - name: TESTRUN_RUN_IMAGE
               value: "mcr.microsoft.com/playwright:v1.66.1-noble"
+            - name: TESTRUN_IMAGE_TEMPLATES
+              value: "{\"playwright\":\"mcr.microsoft.com/playwright:v{version}-{system}\",\"pytest\":\"mcr.microsoft.com/playwright/python:v{version}-{system}\"}"
             - name: TESTRUN_RUN_RESOURCES
               value: "{\"requests\":{\"cpu\":\"100m\",\"memory\":\"512Mi\"}}"
             - name: TESTRUN_CONTACT_TIMEOUT
@@ -1810,6 +2444,8 @@ spec:
               value: "[]"
             - name: TESTRUN_RUN_IMAGE
               value: "mcr.microsoft.com/playwright:v1.66.1-noble"
+            - name: TESTRUN_IMAGE_TEMPLATES
+              value: "{\"playwright\":\"mcr.microsoft.com/playwright:v{version}-{system}\",\"pytest\":\"mcr.microsoft.com/playwright/python:v{version}-{system}\"}"
             - name: TESTRUN_RUN_RESOURCES
               value: "{\"requests\":{\"cpu\":\"100m\",\"memory\":\"512Mi\"}}"
             - name: TESTRUN_CONTACT_TIMEOUT

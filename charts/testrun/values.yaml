@@ -19,6 +19,10 @@ crds:
 runs:
   # For a TestRun that names no image.
   image: mcr.microsoft.com/playwright:v1.66.1-noble
+  # In its place, when the suite has another version of Playwright. With an empty one, such a run ends in an error.
+  imageTemplates:
+    playwright: mcr.microsoft.com/playwright:v{version}-{system}
+    pytest: mcr.microsoft.com/playwright/python:v{version}-{system}
   # For each test pod. A TestRun changes them with `podTemplate`.
   resources:
     requests:

@@ -21,7 +21,7 @@ OPERATOR_RIGHTS = {
     "/pods": {"list", "watch"},
     "/pods/log": {"get"},
     "/events": {"create", "list", "watch"},
-    "/secrets": {"get", "create", "delete"},
+    "/secrets": {"get", "create", "patch", "delete"},
     "/configmaps": {"get"},
 }
 
@@ -101,18 +101,19 @@ def test_default_settings(default):
     for container in pod["containers"]:
         env = env_of(container)
         assert json.loads(env.pop("TESTRUN_RUN_RESOURCES")) == {"requests": {"cpu": "100m", "memory": "512Mi"}}
-        assert env == {
-            "TESTRUN_DATA_DIR": "/data",
-            "TESTRUN_URL": "http://testrun.ops.svc",
-            "TESTRUN_NAMESPACES": "[]",
-            "TESTRUN_RUN_IMAGE": "mcr.microsoft.com/playwright:v1.66.1-noble",
-            "TESTRUN_CONTACT_TIMEOUT": "30s",
-            "TESTRUN_SILENCE_TIMEOUT": "2m",
-            "TESTRUN_RETENTION": "720h",
-            "TESTRUN_LOG_LEVEL": "INFO",
-            "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
-            "TESTRUN_TRUSTED_PROXIES": "0",
-        }
+        assert json.loads(env.pop("TESTRUN_IMAGE_TEMPLATES"))["pytest"].endswith("/python:v{version}-{system}")
+    assert env == {
+        "TESTRUN_DATA_DIR": "/data",
+        "TESTRUN_URL": "http://testrun.ops.svc",
+        "TESTRUN_NAMESPACES": "[]",
+        "TESTRUN_RUN_IMAGE": "mcr.microsoft.com/playwright:v1.66.1-noble",
+        "TESTRUN_CONTACT_TIMEOUT": "30s",
+        "TESTRUN_SILENCE_TIMEOUT": "2m",
+        "TESTRUN_RETENTION": "720h",
+        "TESTRUN_LOG_LEVEL": "INFO",
+        "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
+        "TESTRUN_TRUSTED_PROXIES": "0",
+    }
 
 
 def test_values_reach_the_pod():

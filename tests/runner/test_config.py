@@ -48,7 +48,7 @@ def test_args_choose_the_config_and_the_reporters(runner: Runner, operator: Reco
     runner.env["PLAYWRIGHT_BLOB_OUTPUT_FILE"] = str(runner.folder / "theirs.zip")
     runner.run(args=["--project", "p", "-c", "ci/my config.ts", "a.spec", "--reporter", "own.cjs,blob"])
     assert operator.outcomes() == {"passes": "passed"}
-    assert operator.shards[0][-2:] == [protocol.Ended("passed"), protocol.Uploaded(blob=True)]
+    assert operator.shards[0][-2:] == [protocol.Ended("passed"), protocol.Uploaded([1])]
     assert "their reporter ran" in runner.log
     assert (runner.folder / "theirs.zip").exists() or version == OLDEST
 
@@ -143,4 +143,4 @@ def test_other_failed_starts(
 def test_no_tests_is_just_an_empty_plan(runner: Runner, operator: Recorder, version: str) -> None:
     runner.suite({}, version)
     runner.run()
-    assert operator.shards[0][1:3] == [protocol.Planned([]), protocol.Ended("passed")]
+    assert operator.shards[0][1] == protocol.Ended("passed")

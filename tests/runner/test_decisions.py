@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -13,11 +14,11 @@ from pydantic import TypeAdapter
 from testrun.runner import (
     arguments,
     attachments,
-    clone,
     credentials,
     ending,
     lockfiles,
     memory,
+    problems,
     processes,
     protocol,
     records,
@@ -27,6 +28,7 @@ from testrun.runner import (
     text,
     versions,
 )
+from testrun.runner.channel import Channel
 from testrun.runner.problems import ProblemError
 from testrun.runner.redaction import Redactor
 from testrun.runner.results import Attempt
@@ -54,7 +56,7 @@ def test_a_tail_shows_only_the_last_state_of_a_progress_line() -> None:
 
 @given(ANY_TEXT, st.integers(1, 400))
 def test_a_termination_message_is_whole_json_under_2_kb(message: str, repeat: int) -> None:
-    content = clone.termination_message(protocol.Problem("CloneFailed", message * repeat))
+    content = problems.termination_message(protocol.Problem("CloneFailed", message * repeat))
     assert len(content) < 2048
     assert json.loads(content)["reason"] == "CloneFailed"
 
@@ -69,28 +71,25 @@ def test_batches_stay_within_the_limit_when_all_text_is_at_its_worst() -> None:
     worst = "\x01" * (2 * protocol.MAX_TEXT_CHARS)
     test = {"id": "1", "project": worst, "file": f"{ROOT}/{worst}", "line": 1, "titles": [worst]}
     events: list[protocol.Event] = []
-    plan = json.dumps({"type": "plan", "tests": [test] * 101}).encode()
-    records.Translator(ROOT, events.append, lambda *_: None, Redactor()).feed(plan + b"\n")
+    pod = SimpleNamespace(name="pod", redactor=Redactor(), assignment=SimpleNamespace(evidence=None))
+    translator = records.Translator(pod, ROOT, 1, "", records.Outlets(events.append, lambda *_: None, lambda _: []))
+    translator.handle({"type": "listing", "workers": 1, "tests": []})
+    translator.handle({"type": "plan", "tests": [test] * 101})
     body, count = sender.encode_batch("pod", 5, events)
     assert len(body) <= protocol.MAX_BATCH_BYTES
     assert len(TypeAdapter(protocol.Batch).validate_json(body).events) == count < len(events)
 
 
-@given(st.integers(1, 200))
-def test_records_may_arrive_in_any_pieces(size: int) -> None:
-    test = {"id": "1", "project": "", "file": f"{ROOT}/a.ts", "line": 1, "titles": ["é\u2028", "", "b"]}
-    lines = [{"type": "plan", "tests": [test]}, {"type": "testBegin", "id": "1"}]
+@given(size=st.integers(1, 200))
+def test_records_may_arrive_in_any_pieces(tmp_path_factory: pytest.TempPathFactory, size: int) -> None:
+    lines = [{"type": "plan", "titles": ["é\u2028", "", "b"]}, {"type": "testBegin", "id": "1"}]
     data = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode() + b'{"type": "cut'
-    events: list[protocol.Event] = []
-    translator = records.Translator(ROOT, events.append, lambda *_: None, Redactor())
+    channel, read = Channel(folder := tmp_path_factory.mktemp("channel"), folder / "blob"), []
     for start in range(0, len(data), size):
-        translator.feed(data[start : start + size])
-    translator.finish()
-    assert events == [
-        protocol.Planned([protocol.TestCase("1", "", "a.ts", 1, "é\u2028 › b")]),
-        protocol.Result("1", "running"),
-        protocol.Result("1", "interrupted"),
-    ]
+        with (folder / "records.jsonl").open("ab") as file:
+            file.write(data[start : start + size])
+        read += channel.read()
+    assert read == lines
 
 
 ATTEMPTS = st.builds(

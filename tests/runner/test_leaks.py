@@ -32,5 +32,5 @@ def test_what_outlives_playwright_is_named_unless_it_soon_exits_or_came_before(r
     runner.run(install="$OUT/chrome 303 &")
 
     assert operator.ended.status == "passed"
-    named = [(each.kind, each.command) for each in operator.ended.leftovers]
+    named = [(each.kind, each.command) for each in operator.leftovers]
     assert named == [("browser", f"{runner.folder}/chrome 301"), ("other", "sleep 302")]

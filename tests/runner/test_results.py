@@ -103,7 +103,7 @@ def test_a_suite_is_streamed_stored_and_merged(runner: Runner, operator: Recorde
         "flaky": "flaky",
     }
     assert operator.shards[0][0] == protocol.Prepared(version)
-    assert operator.shards[0][-2:] == [protocol.Ended("failed"), protocol.Uploaded(blob=True)]
+    assert operator.shards[0][-2:] == [protocol.Ended("failed"), protocol.Uploaded([1])]
 
     tests = {test.title: test for test in operator.planned()}
     assert len({test.id for test in operator.planned()}) == len(tests) + 1
@@ -151,4 +151,5 @@ def test_an_error_outside_tests_is_reported(runner: Runner, operator: Recorder) 
     )
     runner.run()
     assert operator.outcomes() == {"passes": "passed"}
-    assert operator.ended == protocol.Ended("failed", errors=[protocol.Failure("Error: left a mess", "down.js", 1)])
+    assert operator.ended == protocol.Ended("failed")
+    assert operator.errors == [protocol.Failure("Error: left a mess", "down.js", 1)]

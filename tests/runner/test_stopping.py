@@ -56,12 +56,12 @@ def test_a_playwright_that_ignores_sigint_is_killed_after_the_grace(runner: Runn
     process.terminate()
     runner.wait()
     assert operator.outcomes()["hangs"] == "interrupted"
-    assert operator.shards[0][-2:] == [protocol.Ended("none", "signal"), protocol.Uploaded(blob=False)]
+    assert operator.shards[0][-2:] == [protocol.Ended("none", "signal"), protocol.Uploaded()]
 
 
 def test_the_deadline_ends_an_install_and_all_that_it_started(runner: Runner, operator: Recorder) -> None:
     runner.run(install=f"{STUBBORN} sleep 300", deadline=time.time() + 2)
-    assert operator.shards[0] == [protocol.Ended("none", "deadline"), protocol.Uploaded(blob=False)]
+    assert operator.shards[0] == [protocol.Ended("none", "deadline"), protocol.Uploaded()]
     assert is_gone(runner)
 
 

@@ -47,7 +47,7 @@ shards = st.builds(
     shard,
     ended=st.sampled_from([None, "passed", "failed", Ended("interrupted", "signal")]),
     heard=st.sampled_from([0, 100]),
-    uploaded=st.sampled_from([None, Uploaded(True)]),
+    uploaded=st.sampled_from([None, Uploaded([1])]),
 )
 worlds = st.fixed_dictionaries(
     {
@@ -113,7 +113,7 @@ def test_whatever_happens_a_verdict_comes_by_the_deadline_and_never_changes(step
     ],
 )
 def test_the_cluster_explains_a_shard_without_results(world, seconds, expected):
-    assert standing(seen(launched(), seconds, **world)) == expected
+    assert standing(seen(launched(podRetries=0), seconds, **world)) == expected
 
 
 def test_a_shard_that_waits_for_its_siblings_room_is_not_stuck():
@@ -140,8 +140,8 @@ def test_a_second_pod_for_one_index_does_not_decide_anything():
     assert standing(seen(launched(), pods=[pod(), twin], progress=progress(shard(), running=1)))[0] == "Running"
 
 
-UPLOADED = progress(shard(0, "passed", uploaded=Uploaded(True)))
-MERGE_JOB = names.merge_job(run())
+UPLOADED = progress(shard(0, "passed", uploaded=Uploaded([1])))
+MERGE_JOB = names.job(run(), "merge")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from testrun.api import crds
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.spec import Trigger
 from testrun.core import manifests, names, podspec, requests
+from testrun.core.work import Work
 from tests.unit.builders import SETTINGS, SHA, project, run
 
 FIELDS = st.sampled_from(["spec", "metadata", "labels", "containers", "env", "volumes", "resources", "limits", "name"])
@@ -16,7 +17,7 @@ anything = st.recursive(
 
 
 def pod_spec(**spec):
-    return manifests.job(run(**spec), SETTINGS, "test")["spec"]["template"]["spec"]
+    return manifests.job(Work.of(run(**spec), "test"), SETTINGS)["spec"]["template"]["spec"]
 
 
 def test_a_pod_template_merges_by_name():
@@ -49,7 +50,7 @@ def test_only_the_clone_container_mounts_the_credential():
 
 @given(st.from_regex(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", fullmatch=True))
 def test_job_names_leave_room_for_an_index(name):
-    label = f"{names.merge_job(run(name))}-99"
+    label = f"{names.job(run(name), 'cleanup')}-99"
     assert len(label) <= 63
     assert "." not in label
 

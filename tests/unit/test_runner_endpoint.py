@@ -21,7 +21,7 @@ from testrun.adapters.database import results, runs, tables
 from testrun.adapters.database.engine import Database
 from testrun.controller import storing
 from testrun.core import artifacts, progress, tokens
-from testrun.runner.protocol import Batch, Ended, Failure, Planned, Result, TestCase, Uploaded
+from testrun.runner.protocol import Batch, Ended, Failure, Planned, Prepared, Result, TestCase, Uploaded
 from testrun.server.runners import RunnerEndpoint
 from tests.unit.builders import SETTINGS, T0, run
 
@@ -39,7 +39,7 @@ async def operator(tmp_path):
     with closing(Database(tmp_path / "testrun.db")) as database:
         await database.write(runs.save, RUN)
         store = Artifacts(tmp_path / "artifacts")
-        server = TestServer(RunnerEndpoint(database, store, KEY, lambda _: None).application())
+        server = TestServer(RunnerEndpoint(database, store, KEY, None, None, lambda _: None).application())
         async with TestClient(server, headers={"Authorization": f"Bearer {tokens.for_run(KEY, UID)}"}) as client:
 
             async def send(shard, first, *events, pod="pod", uid=UID):
@@ -50,8 +50,8 @@ async def operator(tmp_path):
                 url = URL(f"/runner/v1/runs/{UID}/artifacts/{path}", encoded=True)
                 return (await client.put(url, data=content)).status
 
-            async def counts(uid=UID):
-                return (await database.read(results.progress_of, uid)).counts
+            async def counts():
+                return (await database.read(results.progress_of, RUN)).counts
 
             yield SimpleNamespace(database=database, store=store, client=client, send=send, put=put, counts=counts)
 
@@ -79,7 +79,7 @@ async def test_nothing_changes_a_result_after_its_shard_has_ended(operator):
 
 
 async def test_only_the_last_shard_to_upload_merges_however_often_it_asks(operator):
-    asked = [await operator.send(shard, 0, Ended("passed"), Uploaded(True)) for shard in (1, 0, 1, 0)]
+    asked = [await operator.send(shard, 0, Prepared("1"), Ended("passed"), Uploaded([1])) for shard in (1, 0, 1, 0)]
     assert [(await answer.json())["merge"] for answer in asked] == [False, True, False, True]
 
 
@@ -122,7 +122,7 @@ async def test_results_that_are_carried_over_cannot_hide_a_failure_that_never_ra
         Result("fixed", "failed"),
         Result("dropped", "failed"),
     ]
-    await operator.database.write(results.record, "uid-earlier", 0, 1, Batch("pod", 0, events), T0)
+    await operator.database.write(results.record, earlier, 0, Batch("pod", 0, events), T0)
     await operator.database.write(results.carry_over, "uid-earlier", UID)
 
     await operator.send(0, 0, plan("fixed"), Result("fixed", "passed"))
@@ -158,7 +158,7 @@ def test_each_event_counts_once_however_batches_repeat_and_overlap(spans):
 
 def test_a_shard_cannot_plan_without_bound():
     shard, _ = progress.accept(None, Batch("pod", 0, []), T0)
-    with pytest.raises(progress.TooManyTestsError):
+    with pytest.raises(progress.RefusedError):
         progress.accept(replace(shard, planned=progress.MAX_TESTS), Batch("pod", 0, [plan("a")]), T0)
 
 
@@ -172,4 +172,4 @@ async def test_a_full_volume_refuses_files_but_still_takes_results(operator, mon
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=volume.RESERVE_BYTES))
     assert await operator.put("attachments/trace.zip") == 413
     assert (await operator.send(0, 0, plan("a"))).status == 200
-    assert "storage.size" in (await operator.database.read(results.progress_of, UID)).loss
+    assert "storage.size" in (await operator.database.read(results.progress_of, RUN)).loss

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testrun.core.progress import BEST_TO_WORST, UNFINISHED
+from testrun.core.progress import BEST_TO_WORST, UNFINISHED, Shard
 from testrun.core.verdict import has_faults_outside_tests, judge
 from testrun.runner.protocol import Ended, Failure, Leftover, Prepared, Problem
 from tests.unit.builders import progress, run, shard
@@ -12,20 +12,21 @@ endings = st.builds(
     status=st.sampled_from(["passed"] * 6 + ["failed", "timedout", "interrupted", "none"]),
     stopped_by=st.sampled_from([None] * 9 + ["deadline", "operator", "signal"]),
     problem=st.sampled_from([None] * 9 + [Problem("InstallFailed", "x")]),
-    errors=st.sampled_from([[]] * 9 + [[Failure("x")]]),
 )
 
 
 @given(
     st.lists(st.none() | endings, max_size=3),
     st.integers(0, 1),
+    st.sampled_from([[]] * 9 + [[Failure("x")]]),
     st.dictionaries(st.sampled_from(BEST_TO_WORST), st.integers(1, 3), max_size=3),
 )
-def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, counts):
-    spec = run(shards=max(1, len(ends) + unheard)).spec
-    verdict = judge(spec, progress(*(shard(i, end) for i, end in enumerate(ends)), **counts))
+def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, errors, counts):
+    sharded = run(shards=max(1, len(ends) + unheard))
+    verdict = judge(sharded, progress(*(shard(i, end, errors=errors) for i, end in enumerate(ends)), **counts))
     proven = (
-        ends == [Ended("passed")] * spec.shards
+        ends == [Ended("passed")] * sharded.pods
+        and not errors
         and not counts.keys() & {"failed", *UNFINISHED}
         and bool(counts.keys() & {"passed", "flaky"})
     )
@@ -40,10 +41,10 @@ def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, counts):
         ("failed", {"failed": 1, "notRun": 5}, "Failed", "TestsFailed"),
         ("failed", {"flaky": 1}, "Failed", "TestsFlaky"),
         ("failed", {"passed": 1}, "Error", "FrameworkError"),
-        (Ended("failed", errors=[Failure("teardown")]), {"passed": 1}, "Error", "FrameworkError"),
+        (shard(0, "passed", errors=[Failure("teardown")]), {"passed": 1}, "Error", "FrameworkError"),
         ("none", {}, "Error", "FrameworkError"),
         ("passed", {"passed": 1, "interrupted": 1}, "Error", "TestsNotRun"),
-        (Ended("passed", leftovers=[Leftover("browser", "chrome")]), {"passed": 1}, "Failed", "ProcessLeak"),
+        (shard(0, "passed", leftovers=[Leftover("browser", "chrome")]), {"passed": 1}, "Failed", "ProcessLeak"),
         ("passed", {}, "Error", "NoTests"),
         ("passed", {"skipped": 3}, "Error", "NoTests"),
         ("timedout", {"passed": 1, "notRun": 1}, "TimedOut", "GlobalTimeout"),
@@ -51,13 +52,13 @@ def test_a_run_passes_exactly_when_the_pass_is_proven(ends, unheard, counts):
     ],
 )
 def test_each_ending_has_its_reason(ended, counts, phase, reason):
-    verdict = judge(run().spec, progress(shard(0, ended), **counts))
+    verdict = judge(run(), progress(ended if isinstance(ended, Shard) else shard(0, ended), **counts))
     assert (verdict.phase, verdict.reason) == (phase, reason)
 
 
 def test_shards_that_cloned_different_commits_are_an_error():
     shards = [shard(i, "passed", prepared=Prepared("1.66.1", commit * 40)) for i, commit in enumerate("ab")]
-    assert judge(run(shards=2).spec, progress(*shards, passed=2)).reason == "SourceChanged"
+    assert judge(run(shards=2), progress(*shards, passed=2)).reason == "SourceChanged"
 
 
 @pytest.mark.parametrize(
@@ -69,4 +70,4 @@ def test_shards_that_cloned_different_commits_are_an_error():
     ],
 )
 def test_a_fault_that_a_failed_test_hides_is_not_forgotten(more, hidden):
-    assert has_faults_outside_tests(run().spec, progress(shard(0, Ended("failed", **more)), failed=1)) == hidden
+    assert has_faults_outside_tests(run().spec, progress(shard(0, "failed", **more), failed=1)) == hidden

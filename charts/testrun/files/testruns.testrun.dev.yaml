@@ -134,7 +134,7 @@ spec:
               workingDir:
                 maxLength: 1024
                 type: string
-                description: The folder of the source that holds the Playwright config.
+                description: The folder of the source that holds the suite's config.
                 x-kubernetes-validations:
                 - message: must not contain '..'
                   rule: '!self.matches(''(^|/)[.][.](/|$)'')'
@@ -142,22 +142,40 @@ spec:
                 maxLength: 512
                 pattern: ^[^\x00- ]+$
                 type: string
-                description: The image that runs the tests. It needs python3 and node, and git for a git source. Unset, it
-                  is the chart's `runs.image`.
+                description: The image that runs the tests. It needs python3, node for a Node.js suite, and git for a git
+                  source. Unset, it is the official image for the suite's version of Playwright.
+              framework:
+                description: What runs the tests. `auto` tells from the files in the working directory.
+                enum:
+                - auto
+                - playwright
+                - pytest
+                type: string
+                default: auto
+              command:
+                maxLength: 4096
+                minLength: 1
+                type: string
+                description: A shell command that runs in place of a framework. It counts as one test, which passes if it
+                  exits with 0.
               install:
-                description: '`auto` installs by the lockfile (npm, pnpm or yarn), `none` installs nothing, and anything else
-                  is a shell command.'
+                description: '`auto` installs by the lockfile (npm, pnpm, yarn, pip or uv), `none` installs nothing, and anything
+                  else is a shell command.'
                 maxLength: 4096
                 minLength: 1
                 type: string
                 default: auto
+              cache:
+                description: Keep what the install made, for later runs of the same project or source.
+                type: boolean
+                default: true
               args:
                 items:
                   maxLength: 4096
                   type: string
                 maxItems: 200
                 type: array
-                description: Arguments for `playwright test`, such as --project=chromium.
+                description: Arguments for `playwright test`, pytest or `command`, such as --project=chromium.
               baseURL:
                 maxLength: 2048
                 pattern: ^https?://[^\x00- ]+$
@@ -312,16 +330,229 @@ spec:
                 type: array
                 description: Secrets and ConfigMaps whose keys become variables, as in a container.
               shards:
-                description: How many pods share the tests.
-                maximum: 100
+                description: How many pods share the tests. `auto` goes by the last run like this one, and `autoShards`.
+                x-kubernetes-validations:
+                - message: must be from 1 to 100, or auto
+                  rule: 'type(self) == int ? self >= 1 && self <= 100 : self == ''auto'''
+                x-kubernetes-int-or-string: true
+                default: 1
+              autoShards:
+                properties:
+                  target:
+                    description: How long the tests should take.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m, from 1s to 24h
+                      rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                    default: 5m
+                  max:
+                    description: The most pods to use.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                    default: 10
+                type: object
+                description: 'What `shards: auto` aims for.'
+              maxFailures:
                 minimum: 1
                 type: integer
-                default: 1
+                description: Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`.
+              podRetries:
+                description: How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests run
+                  again.
+                maximum: 5
+                minimum: 0
+                type: integer
+                default: 2
+              viewports:
+                items:
+                  maxLength: 64
+                  pattern: ^[A-Za-z0-9]([A-Za-z0-9 ()+.-]*[A-Za-z0-9)+])?$
+                  type: string
+                maxItems: 16
+                type: array
+                description: 'The suite runs once for each: `desktop`, `mobile`, one of Playwright''s devices, or a size such
+                  as 1920x1080.'
+                x-kubernetes-list-type: set
+              session:
+                properties:
+                  provider:
+                    description: Who issues the tokens.
+                    enum:
+                    - supabase
+                    - oauth2
+                    type: string
+                    default: supabase
+                  url:
+                    description: The Supabase project, such as https://abc.supabase.co, or the OAuth2 token endpoint.
+                    maxLength: 2048
+                    pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                    type: string
+                  secretRef:
+                    properties:
+                      name:
+                        description: The object's name, in the same namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: A Secret with `session.json`, or with `email` and `password`, or both; and for Supabase,
+                      `publishableKey`. The operator saves each new token in it.
+                  storage:
+                    description: Where the app looks for the session.
+                    enum:
+                    - cookie
+                    - localStorage
+                    type: string
+                    default: cookie
+                  name:
+                    maxLength: 256
+                    pattern: ^[!#-+\--:<>-~]+$
+                    type: string
+                    description: The cookie's name, or the key in local storage. Unset, it is Supabase's `sb-<project>-auth-token`.
+                  content:
+                    enum:
+                    - session
+                    - accessToken
+                    type: string
+                    description: 'What the app finds there: the `session`, as @supabase/ssr and supabase-js store it, or the
+                      bare `accessToken`. Unset, it is the first for Supabase and the second for OAuth2.'
+                  origins:
+                    items:
+                      maxLength: 2048
+                      pattern: ^https?://[^\x00- \x7f@/?#]+(/[!$-~]*)?$
+                      type: string
+                    maxItems: 20
+                    type: array
+                    description: Sites that get the session, besides that of baseURL.
+                  scope:
+                    maxLength: 1024
+                    type: string
+                    description: The scope to ask for when signing in through OAuth2.
+                  renewCommand:
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                    description: A shell command that gets a new session when nothing else can. It runs in a pod of its own,
+                      and writes the session's JSON to the file $TESTRUN_SESSION_FILE.
+                required:
+                - url
+                - secretRef
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .name
+                  message: is required for oauth2
+                  rule: self.provider == 'supabase' || has(self.name)
+                description: A login that the tests start with, and that is kept fresh.
+              evidence:
+                properties:
+                  requests:
+                    items:
+                      properties:
+                        method:
+                          maxLength: 16
+                          pattern: ^[A-Za-z]+$
+                          type: string
+                          description: The HTTP method. Unset, it is any but OPTIONS.
+                        path:
+                          description: The path on any host, such as /bookings/{id}/confirm. Each segment may hold one placeholder.
+                          maxLength: 256
+                          pattern: ^(/[^\x00-\x1f/{}]*(\{[A-Za-z0-9_-]+\}[^\x00-\x1f/{}]*)?)+$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must hold no query, fragment or *; a {placeholder} matches one segment
+                            rule: '!self.matches(''[?#*]'')'
+                        status:
+                          maximum: 599
+                          minimum: 100
+                          type: integer
+                          description: The status of the response. Unset, it is any from 200 to 299.
+                        json:
+                          maxProperties: 50
+                          type: object
+                          description: Fields that the response's JSON must hold, nested as it is. A value such as "{id}"
+                            stands for any but null.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - path
+                      type: object
+                    maxItems: 50
+                    type: array
+                    description: Requests that a browser must have made, in any test of any shard. A mocked response does
+                      not count.
+                  ordered:
+                    description: The requests must have been made in the order of the list. Others may come between them.
+                    type: boolean
+                    default: false
+                  maxConsoleErrors:
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                    description: The most errors that pages may log to the console. Unset, they are only counted.
+                  maxPageErrors:
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                    description: The most exceptions that pages may leave uncaught. Unset, they are only counted.
+                  maxFailedRequests:
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                    description: The most requests that may fail in the network. Unset, they are only counted.
+                  maxErrorResponses:
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                    description: The most responses with a status of 400 or more that `requests` does not ask for. Unset,
+                      they are only counted.
+                  ignore:
+                    properties:
+                      urls:
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                        description: Leaves out requests to, and console errors from, a URL that contains one of these. *
+                          stands for any text.
+                      messages:
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 100
+                        type: array
+                        description: Leaves out console errors, page errors and failed requests whose message contains one
+                          of these. * stands for any text.
+                    type: object
+                    description: What the four ceilings do not count.
+                type: object
+                description: Requests that the browser must have made, and ceilings on its errors.
+              cleanup:
+                maxLength: 4096
+                minLength: 1
+                type: string
+                description: A shell command that runs once, in a pod of its own, after all shards and whatever the ending.
+              cleanupTimeout:
+                description: The limit on the cleanup, with its clone and its install.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1s to 1h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                default: 5m
               workers:
                 maximum: 128
                 minimum: 1
                 type: integer
-                description: Playwright workers in each pod. Unset, it is the suite's own number, else half of the pod's CPUs.
+                description: Workers in each pod. Unset, it is 1 with `viewports`, else the suite's own number, else half
+                  of its CPUs.
               timeout:
                 description: The limit on the whole run, counted from when it leaves the queue.
                 maxLength: 32
@@ -467,7 +698,10 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .args
               message: must not hold --shard when shards is set
-              rule: self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+              rule: (type(self.shards) == int && self.shards == 1) || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))
+            - fieldPath: .shards
+              message: must be 1 with command, which is one test
+              rule: (type(self.shards) == int && self.shards == 1) || !has(self.command)
             - fieldPath: .project
               message: is required with trigger
               rule: has(self.project) || !has(self.trigger)
@@ -486,9 +720,18 @@ spec:
             - fieldPath: .image
               message: is immutable; create a new TestRun
               rule: has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)
+            - fieldPath: .framework
+              message: is immutable; create a new TestRun
+              rule: has(self.framework) == has(oldSelf.framework) && (!has(self.framework) || self.framework == oldSelf.framework)
+            - fieldPath: .command
+              message: is immutable; create a new TestRun
+              rule: has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command)
             - fieldPath: .install
               message: is immutable; create a new TestRun
               rule: has(self.install) == has(oldSelf.install) && (!has(self.install) || self.install == oldSelf.install)
+            - fieldPath: .cache
+              message: is immutable; create a new TestRun
+              rule: has(self.cache) == has(oldSelf.cache) && (!has(self.cache) || self.cache == oldSelf.cache)
             - fieldPath: .args
               message: is immutable; create a new TestRun
               rule: has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)
@@ -504,6 +747,31 @@ spec:
             - fieldPath: .shards
               message: is immutable; create a new TestRun
               rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards) || self.shards == oldSelf.shards)
+            - fieldPath: .autoShards
+              message: is immutable; create a new TestRun
+              rule: has(self.autoShards) == has(oldSelf.autoShards) && (!has(self.autoShards) || self.autoShards == oldSelf.autoShards)
+            - fieldPath: .maxFailures
+              message: is immutable; create a new TestRun
+              rule: has(self.maxFailures) == has(oldSelf.maxFailures) && (!has(self.maxFailures) || self.maxFailures == oldSelf.maxFailures)
+            - fieldPath: .podRetries
+              message: is immutable; create a new TestRun
+              rule: has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries) || self.podRetries == oldSelf.podRetries)
+            - fieldPath: .viewports
+              message: is immutable; create a new TestRun
+              rule: has(self.viewports) == has(oldSelf.viewports) && (!has(self.viewports) || self.viewports == oldSelf.viewports)
+            - fieldPath: .session
+              message: is immutable; create a new TestRun
+              rule: has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session)
+            - fieldPath: .evidence
+              message: is immutable; create a new TestRun
+              rule: has(self.evidence) == has(oldSelf.evidence) && (!has(self.evidence) || self.evidence == oldSelf.evidence)
+            - fieldPath: .cleanup
+              message: is immutable; create a new TestRun
+              rule: has(self.cleanup) == has(oldSelf.cleanup) && (!has(self.cleanup) || self.cleanup == oldSelf.cleanup)
+            - fieldPath: .cleanupTimeout
+              message: is immutable; create a new TestRun
+              rule: has(self.cleanupTimeout) == has(oldSelf.cleanupTimeout) && (!has(self.cleanupTimeout) || self.cleanupTimeout
+                == oldSelf.cleanupTimeout)
             - fieldPath: .workers
               message: is immutable; create a new TestRun
               rule: has(self.workers) == has(oldSelf.workers) && (!has(self.workers) || self.workers == oldSelf.workers)
@@ -537,8 +805,12 @@ spec:
               rule: has(self.trigger) == has(oldSelf.trigger) && (!has(self.trigger) || self.trigger == oldSelf.trigger)
             description: What to run. Every field is optional, and only `cancel` can change.
             default:
+              framework: auto
               install: auto
+              cache: true
               shards: 1
+              podRetries: 2
+              cleanupTimeout: 5m
               timeout: 30m
               startTimeout: 5m
               gracePeriod: 10s
@@ -594,6 +866,41 @@ spec:
                     default: 0
                 type: object
                 description: The tests, counted by outcome.
+              viewports:
+                items:
+                  properties:
+                    total:
+                      description: Tests planned. One that runs in several shards, as a setup test does, counts once.
+                      type: integer
+                      default: 0
+                    passed:
+                      description: Tests that ended as expected at the first attempt.
+                      type: integer
+                      default: 0
+                    failed:
+                      description: Tests that failed at every attempt.
+                      type: integer
+                      default: 0
+                    flaky:
+                      description: Tests that passed on a retry.
+                      type: integer
+                      default: 0
+                    skipped:
+                      description: Tests that skip themselves.
+                      type: integer
+                      default: 0
+                    notRun:
+                      description: 'Tests with no result: not reached yet, or interrupted.'
+                      type: integer
+                      default: 0
+                    name:
+                      description: The viewport.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                description: The same, for each viewport.
               failures:
                 items:
                   properties:
@@ -628,6 +935,27 @@ spec:
               job:
                 type: string
                 description: The Job that runs the tests.
+              shards:
+                type: integer
+                description: How many pods share the tests.
+              image:
+                type: string
+                description: The image that runs them.
+              replacedPods:
+                items:
+                  properties:
+                    pod:
+                      description: Its name.
+                      type: string
+                    reason:
+                      description: What became of it, such as Evicted or OOMKilled.
+                      type: string
+                  required:
+                  - pod
+                  - reason
+                  type: object
+                type: array
+                description: The last few pods whose unfinished tests went to a new one.
               commit:
                 type: string
                 description: The commit that was tested.
@@ -642,7 +970,8 @@ spec:
                 description: The run's check on GitHub.
               conditions:
                 description: 'Complete: there is a verdict. Succeeded: it is Passed. ArtifactsStored: the pods have stopped,
-                  and the logs and reports are stored. Reported, on a run with a trigger: GitHub shows the verdict.'
+                  and the logs and reports are stored. CleanedUp, on a run with a cleanup: it succeeded. Reported, on a run
+                  with a trigger: GitHub shows the verdict.'
                 items:
                   properties:
                     type:

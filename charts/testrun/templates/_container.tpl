@@ -18,6 +18,8 @@
       value: {{ $values.namespaces | toJson | quote }}
     - name: TESTRUN_RUN_IMAGE
       value: {{ $values.runs.image | quote }}
+    - name: TESTRUN_IMAGE_TEMPLATES
+      value: {{ $values.runs.imageTemplates | toJson | quote }}
     - name: TESTRUN_RUN_RESOURCES
       value: {{ include "testrun.runResources" $values.runs | quote }}
     - name: TESTRUN_CONTACT_TIMEOUT

@@ -46,7 +46,10 @@ def _structural(node: Json, definitions: Json) -> Json:
     """Kubernetes takes a subset of JSON Schema: no references, no unions with null, no open objects."""
     node = dict(node)
     inner = None
-    if "anyOf" in node:
+    if [option.get("type") for option in node.get("anyOf", [])] == ["integer", "string"]:
+        del node["anyOf"]
+        node["x-kubernetes-int-or-string"] = True
+    elif "anyOf" in node:
         (inner,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
     elif "$ref" in node:
         inner = definitions[node.pop("$ref").rpartition("/")[2]]

@@ -26,10 +26,11 @@ def _limits(node: Json) -> str:
 def _rows(node: Json, prefix: str = "") -> Iterator[str]:
     for name, field in node.get("properties", {}).items():
         path = prefix + name
+        kind = field.get("type", "integer or string")
         default = "required" if name in node.get("required", []) else ""
-        if "default" in field and field["type"] != "object":
-            default = f"`{field['default']}`".lower() if field["type"] == "boolean" else f"`{field['default']}`"
-        yield f"| `{path}` | {field['type']} | {default} | {_limits(field)} | {field['description']} |"
+        if "default" in field and kind != "object":
+            default = f"`{field['default']}`".lower() if kind == "boolean" else f"`{field['default']}`"
+        yield f"| `{path}` | {kind} | {default} | {_limits(field)} | {field['description']} |"
         if path not in _NOT_EXPANDED:
             yield from _rows(field["items"], f"{path}[].") if "items" in field else _rows(field, f"{path}.")
 

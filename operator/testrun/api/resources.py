@@ -20,6 +20,16 @@ class TestRun(Resource):
     status: TestRunStatus = Field(default_factory=TestRunStatus)
     """How the run is going."""
 
+    @property
+    def pods(self) -> int:
+        """How many shards it begins with."""
+        return self.status.shards or (1 if self.spec.shards == "auto" else self.spec.shards)
+
+    @property
+    def untrusted(self) -> bool:
+        """It tests a fork's commit."""
+        return bool(self.spec.trigger and self.spec.trigger.fork)
+
 
 class TestProject(Resource):
     """A GitHub repository, the events on it that start runs, and what those runs are."""

@@ -17,6 +17,7 @@ class Settings(BaseSettings):
 
     url: str  # where runners reach the operator
     run_image: str
+    image_templates: dict[str, str] = Field(default={})  # by framework, with {version}
     run_resources: Json = Field(default={})
     namespaces: list[str] = Field(default=[])  # empty for the whole cluster
     data_dir: Path

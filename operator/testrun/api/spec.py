@@ -6,11 +6,14 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from testrun.api.base import Duration, Json, Model, ObjectName, Reference, between, rule, rules
 from testrun.api.environment import EnvFrom, EnvVar, Key
+from testrun.api.evidence import Evidence
+from testrun.api.session import Session
 
 # Patterns avoid \s and \w, which mean more to pydantic than to the API server.
 Text = Annotated[str, StringConstraints(max_length=4096)]
 Url = Annotated[str, StringConstraints(max_length=2048, pattern=r"^https?://[^\x00- ]+$")]
 Sha = Annotated[str, StringConstraints(max_length=64, pattern=r"^[0-9a-f]{40,64}$")]
+Viewport = Annotated[str, StringConstraints(max_length=64, pattern=r"^[A-Za-z0-9]([A-Za-z0-9 ()+.-]*[A-Za-z0-9)+])?$")]
 
 _STAYS_INSIDE = rules(rule("!self.matches('(^|/)[.][.](/|$)')", "must not contain '..'"))
 
@@ -64,39 +67,79 @@ class Concurrency(Model):
     """Cancel the oldest runs of the group to make room for this one."""
 
 
+class AutoShards(Model):
+    target: Duration = Field(default="5m", json_schema_extra=between("1s", "24h"))
+    """How long the tests should take."""
+    max: int = Field(default=10, ge=1, le=100)
+    """The most pods to use."""
+
+
+_ONE_SHARD = "(type(self.shards) == int && self.shards == 1)"
+
+
 class RunTemplate(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
             rule(
-                "self.shards == 1 || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))",
+                f"{_ONE_SHARD} || !has(self.args) || !self.args.exists(a, a.startsWith('--shard'))",
                 "must not hold --shard when shards is set",
                 "args",
-            )
+            ),
+            rule(f"{_ONE_SHARD} || !has(self.command)", "must be 1 with command, which is one test", "shards"),
         )
     )
 
     source: Source | None = None
     """Where the tests come from. With none, they are in the image, at its working directory."""
     working_dir: str | None = Field(default=None, max_length=1024, json_schema_extra=_STAYS_INSIDE)
-    """The folder of the source that holds the Playwright config."""
+    """The folder of the source that holds the suite's config."""
     image: str | None = Field(default=None, max_length=512, pattern=r"^[^\x00- ]+$")
-    """The image that runs the tests. It needs python3 and node, and git for a git source.
-    Unset, it is the chart's `runs.image`."""
+    """The image that runs the tests. It needs python3, node for a Node.js suite, and git for a git source.
+    Unset, it is the official image for the suite's version of Playwright."""
+    framework: Literal["auto", "playwright", "pytest"] = "auto"
+    """What runs the tests. `auto` tells from the files in the working directory."""
+    command: Text | None = Field(default=None, min_length=1)
+    """A shell command that runs in place of a framework. It counts as one test, which passes if it exits with 0."""
     install: Text = Field(default="auto", min_length=1)
-    """`auto` installs by the lockfile (npm, pnpm or yarn), `none` installs nothing, and anything else is a shell
-    command."""
+    """`auto` installs by the lockfile (npm, pnpm, yarn, pip or uv), `none` installs nothing, and anything else is a
+    shell command."""
+    cache: bool = True
+    """Keep what the install made, for later runs of the same project or source."""
     args: list[Text] | None = Field(default=None, max_length=200)
-    """Arguments for `playwright test`, such as --project=chromium."""
+    """Arguments for `playwright test`, pytest or `command`, such as --project=chromium."""
     base_url: Url | None = Field(default=None, alias="baseURL")
     """Replaces `use.baseURL` in the Playwright config, and is exported as BASE_URL."""
     env: list[EnvVar] | None = Field(default=None, max_length=200)
     """Variables for the install and the tests, as in a container."""
     env_from: list[EnvFrom] | None = Field(default=None, max_length=50)
     """Secrets and ConfigMaps whose keys become variables, as in a container."""
-    shards: int = Field(default=1, ge=1, le=100)
-    """How many pods share the tests."""
+    shards: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = Field(
+        default=1,
+        json_schema_extra=rules(
+            rule("type(self) == int ? self >= 1 && self <= 100 : self == 'auto'", "must be from 1 to 100, or auto")
+        ),
+    )
+    """How many pods share the tests. `auto` goes by the last run like this one, and `autoShards`."""
+    auto_shards: AutoShards | None = None
+    """What `shards: auto` aims for."""
+    max_failures: int | None = Field(default=None, ge=1)
+    """Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`."""
+    pod_retries: int = Field(default=2, ge=0, le=5)
+    """How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests run again."""
+    viewports: list[Viewport] | None = Field(
+        default=None, max_length=16, json_schema_extra={"x-kubernetes-list-type": "set"}
+    )
+    """The suite runs once for each: `desktop`, `mobile`, one of Playwright's devices, or a size such as 1920x1080."""
+    session: Session | None = None
+    """A login that the tests start with, and that is kept fresh."""
+    evidence: Evidence | None = None
+    """Requests that the browser must have made, and ceilings on its errors."""
+    cleanup: Text | None = Field(default=None, min_length=1)
+    """A shell command that runs once, in a pod of its own, after all shards and whatever the ending."""
+    cleanup_timeout: Duration = Field(default="5m", json_schema_extra=between("1s", "1h"))
+    """The limit on the cleanup, with its clone and its install."""
     workers: int | None = Field(default=None, ge=1, le=128)
-    """Playwright workers in each pod. Unset, it is the suite's own number, else half of the pod's CPUs."""
+    """Workers in each pod. Unset, it is 1 with `viewports`, else the suite's own number, else half of its CPUs."""
     timeout: Duration = Field(default="30m", json_schema_extra=between("1s", "24h"))
     """The limit on the whole run, counted from when it leaves the queue."""
     start_timeout: Duration = Field(default="5m", json_schema_extra=between("1s", "24h"))
@@ -113,6 +156,11 @@ class RunTemplate(Model):
     and a git source is cloned in the init container `clone`."""
     ttl: Duration = Field(default="168h", json_schema_extra=between("0s", "87600h"))
     """How long the TestRun stays after it ends. It is never removed before it is stored and reported."""
+
+    @property
+    def viewport_names(self) -> list[str]:
+        """A run without viewports has one, with no name."""
+        return self.viewports or [""]
 
 
 class Trigger(Model):

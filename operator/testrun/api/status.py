@@ -45,6 +45,18 @@ class FailedTest(Model):
     """The start of its error."""
 
 
+class ViewportSummary(Summary):
+    name: str
+    """The viewport."""
+
+
+class ReplacedPod(Model):
+    pod: str
+    """Its name."""
+    reason: str
+    """What became of it, such as Evicted or OOMKilled."""
+
+
 class TestRunStatus(Model):
     phase: Phase | None = None
     """Queued, Pending or Running; then Passed, Failed, Error, TimedOut or Cancelled, which never change.
@@ -55,6 +67,8 @@ class TestRunStatus(Model):
     """Why the run is in this phase, and what to do about it."""
     summary: Summary | None = None
     """The tests, counted by outcome."""
+    viewports: list[ViewportSummary] | None = None
+    """The same, for each viewport."""
     failures: list[FailedTest] | None = None
     """The first few failed tests. The reports hold all of them."""
     leftovers: list[str] | None = None
@@ -67,6 +81,12 @@ class TestRunStatus(Model):
     """Orders the runs of a concurrency group that were created in the same second."""
     job: str | None = None
     """The Job that runs the tests."""
+    shards: int | None = None
+    """How many pods share the tests."""
+    image: str | None = None
+    """The image that runs them."""
+    replaced_pods: list[ReplacedPod] | None = None
+    """The last few pods whose unfinished tests went to a new one."""
     commit: str | None = None
     """The commit that was tested."""
     playwright_version: str | None = None
@@ -77,7 +97,8 @@ class TestRunStatus(Model):
     """The run's check on GitHub."""
     conditions: Conditions = Field(default_factory=list)
     """Complete: there is a verdict. Succeeded: it is Passed. ArtifactsStored: the pods have stopped, and the logs and
-    reports are stored. Reported, on a run with a trigger: GitHub shows the verdict."""
+    reports are stored. CleanedUp, on a run with a cleanup: it succeeded. Reported, on a run with a trigger: GitHub
+    shows the verdict."""
 
     @property
     def finished(self) -> bool:

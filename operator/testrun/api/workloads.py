@@ -1,5 +1,6 @@
 """The parts of Kubernetes' own objects that the operator reads."""
 
+import base64
 from datetime import datetime
 from typing import ClassVar
 
@@ -10,6 +11,8 @@ from testrun.api.base import GROUP, Model, Resource
 RUN_LABEL = f"{GROUP}/run"
 RUN_UID_LABEL = f"{GROUP}/run-uid"
 PROJECT_LABEL = f"{GROUP}/project"
+ROLE_LABEL = f"{GROUP}/role"
+SHARD_LABEL = f"{GROUP}/shard"  # of a pod that replaces a lost one
 RUNNER = "runner"
 CLONE = "clone"
 
@@ -53,7 +56,8 @@ class Pod(Resource):
 
     @property
     def shard(self) -> int:
-        return int(self.metadata.labels.get("batch.kubernetes.io/job-completion-index", 0))
+        labels = self.metadata.labels
+        return int(labels.get(SHARD_LABEL) or labels.get("batch.kubernetes.io/job-completion-index") or 0)
 
     @property
     def all_containers(self) -> list[Container]:
@@ -107,6 +111,10 @@ class Secret(Resource):
     @property
     def keys(self) -> set[str]:
         return set(self.data)
+
+    @property
+    def values(self) -> dict[str, bytes]:
+        return {key: base64.b64decode(value) for key, value in self.data.items()}
 
 
 class ConfigMap(Resource):

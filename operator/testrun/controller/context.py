@@ -6,6 +6,7 @@ from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
+from testrun.adapters.sessions import Keeper
 from testrun.api.settings import Settings
 from testrun.controller.cache import Cache
 
@@ -15,6 +16,7 @@ class Context:
     settings: Settings
     kube: Kube
     github: GitHub
+    keeper: Keeper
     database: Database
     store: Artifacts
     cache: Cache

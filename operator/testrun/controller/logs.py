@@ -1,7 +1,6 @@
 """Following containers' logs as they are written. Rotation, eviction and deletion all destroy them afterwards."""
 
 import asyncio
-import base64
 import logging
 import shutil
 from collections.abc import Sequence
@@ -82,7 +81,7 @@ class LogCollector:
         values = []
         for name in {need.name for need in podspec.needs(run.spec.to_json()) if need.kind == "Secret"}:
             if secret := await self._context.kube.get(Secret, run.metadata.namespace, name):
-                values += [base64.b64decode(value).decode(errors="replace") for value in secret.data.values()]
+                values += [value.decode(errors="replace") for value in secret.values.values()]
         return Redactor(values)
 
     async def discard(self, run: TestRun) -> None:

@@ -8,6 +8,8 @@ from testrun.adapters.database import keys, runs
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
+from testrun.adapters.sessions import Keeper
+from testrun.adapters.vaults import SecretVault
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.settings import Settings
@@ -47,6 +49,7 @@ async def run(settings: Settings) -> None:
             settings=settings,
             kube=await stack.enter_async_context(Kube.in_cluster()),
             github=await stack.enter_async_context(GitHub.connect()),
+            keeper=await stack.enter_async_context(Keeper.connect()),
             database=database,
             store=Artifacts(settings.artifacts_dir),
             cache=Cache(),
@@ -63,7 +66,14 @@ async def run(settings: Settings) -> None:
         reconciler, sweeper = Reconciler(context), WorkQueue(sweep, at_once=1)
         for queue in (sweeper, projects, reconciler.reporter.queue, reconciler.queue):
             await stack.enter_async_context(aclosing(queue))
-        endpoint = RunnerEndpoint(database, context.store, context.token_key, on_news=reconciler.queue.add)
+        endpoint = RunnerEndpoint(
+            database,
+            context.store,
+            context.token_key,
+            context.keeper,
+            vault_of=lambda run, session: SecretVault(context.kube, run.metadata.namespace, session.secret_ref.name),
+            on_news=reconciler.queue.add,
+        )
         await stack.enter_async_context(serving(endpoint.application(), PORT))
 
         sweeper.add("expired runs")

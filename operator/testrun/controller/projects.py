@@ -8,13 +8,14 @@ from testrun.api.project import TestProjectStatus
 from testrun.api.resources import TestProject
 from testrun.controller.context import Context
 from testrun.core import conditions, credentials, readiness
+from testrun.core.observation import ConditionState
 
 # Secrets are not watched, so a change to one shows within these.
 _WHEN_READY = 300.0
 _WHEN_NOT = 15.0
 
 
-async def _try_credentials(context: Context, project: TestProject) -> conditions.State:
+async def _try_credentials(context: Context, project: TestProject) -> ConditionState:
     try:
         secret = await secret_of(context.kube, project)
         if not credentials.webhook_secrets(secret):

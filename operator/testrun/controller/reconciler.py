@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from testrun.adapters.database import results, runs
+from testrun.adapters.database import history, plans, results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
 from testrun.adapters.volume import VolumeFullError
@@ -13,17 +13,19 @@ from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
 from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod, Secret
-from testrun.controller import storing
+from testrun.controller import logins, storing
 from testrun.controller.cache import Grouped, R, Tracked, group_key, owner_key
 from testrun.controller.context import Context
 from testrun.controller.launch import launch
 from testrun.controller.logs import LogCollector
 from testrun.controller.reporter import Reporter
-from testrun.core import conditions, lifecycle, manifests, names, queue, wrapup
+from testrun.core import conditions, lifecycle, manifests, queue, recovery, wrapup
 from testrun.core.lifecycle import Decision
 from testrun.core.observation import Observation, Obstacle
 from testrun.core.progress import Progress
+from testrun.core.sizing import Profile
 from testrun.core.text import one_line
+from testrun.core.work import Work
 from testrun.core.wrapup import Action
 
 log = logging.getLogger(__name__)
@@ -52,10 +54,10 @@ class Reconciler:
             return None
         seen, decision = await self._advance(tracked)
         if decision.action:
-            obstacle = await self._act(decision.action, tracked, seen)
+            obstacle = await self._act(decision, tracked, seen)
             seen, decision = await self._advance(tracked, obstacle)
-            if decision.action is Action.STORE and obstacle:  # the merge Job was refused
-                await self._act(decision.action, tracked, seen)
+            if decision.action is Action.STORE and obstacle:  # a Job after the verdict was refused
+                await self._act(decision, tracked, seen)
             if decision.action and not obstacle:
                 return 0.1
 
@@ -86,7 +88,9 @@ class Reconciler:
         jobs, pods = cache.jobs.of(owner_key(tracked.run)), cache.pods.of(owner_key(tracked.run))
         status = tracked.run.status
         has_news = status.phase is not None and not status.decided("ArtifactsStored")
-        progress = await self._context.database.read(results.progress_of, uid) if has_news else Progress()
+        read = self._context.database.read
+        progress = await read(results.progress_of, tracked.run) if has_news else Progress()
+        profile = Profile() if status.start_time or status.finished else await read(history.profile, tracked.run)
         refusals = [event for job in jobs for event in cache.refusals.of(job.metadata.uid)]
         return Observation(
             now=datetime.now(UTC),
@@ -100,6 +104,7 @@ class Reconciler:
             pods=pods,
             refusal=max(refusals, key=lambda event: event.metadata.resource_version).message if refusals else None,
             progress=progress,
+            profile=profile,
             reporting=self.reporter.state(uid),
         )
 
@@ -163,6 +168,8 @@ class Reconciler:
         if status != tracked.saved:
             await self._context.database.write(runs.save, run)
             tracked.saved = status
+        if status.finished and not before.finished:
+            await self._context.database.write(history.remember, run, seen.now)
         if (status.phase, status.reason) != (before.phase, before.reason):
             await self._announce(tracked)
 
@@ -175,15 +182,25 @@ class Reconciler:
         except KubeError as error:  # the status says the same, so an Event is not worth holding a run for
             log.warning("No Event for %s/%s: %s", run.metadata.namespace, run.metadata.name, error)
 
-    async def _act(self, action: Action, tracked: Tracked, seen: Observation) -> Obstacle | None:
-        run, meta = tracked.run, tracked.run.metadata
-        match action:
+    async def _act(self, decision: Decision, tracked: Tracked, seen: Observation) -> Obstacle | None:
+        context, run, meta = self._context, tracked.run, tracked.run.metadata
+        match decision.action:
+            case Action.LAUNCH if run.status.job is None:
+                return await logins.secure(context, seen) or await launch(context, Work.of(run, "test"))
             case Action.LAUNCH:
-                return await launch(self._context, run, "test")
+                for shard in recovery.unlaunched(seen):
+                    if obstacle := await launch(context, Work.of(run, "test", shard)):
+                        return obstacle
+            case Action.REPLACE:
+                for loss in decision.losses:
+                    await context.database.write(plans.replace_shard, run, loss, seen.now)
+            case Action.CLEAN_UP:
+                return await launch(context, Work.of(run, "cleanup"))
             case Action.MERGE:
-                return await launch(self._context, run, "merge")
+                return await launch(context, Work.of(run, "merge"))
             case Action.STOP:
-                await self._kube.delete(Job, meta.namespace, names.job(run))
+                for job in wrapup.unstopped(seen):
+                    await self._kube.delete(Job, meta.namespace, job.metadata.name)
             case Action.STORE:
                 await self._store(seen)
             case Action.REMOVE:
@@ -197,14 +214,17 @@ class Reconciler:
             await storing.store_reports(self._context, run, merged=seen.progress.merged)
             await self._logs.store(run, seen.pods)
         except Exception as error:
-            if not (isinstance(error, VolumeFullError) or wrapup.overdue(seen)):
+            if not (isinstance(error, VolumeFullError) or seen.overdue):
                 raise
             await database.write(runs.note_loss, run.metadata.uid, one_line(str(error), 500))
-        if not seen.deleted:  # else Kubernetes removes these
-            merge_job = names.merge_job(run)
-            if seen.job_named(merge_job) and not all(pod.stopped for pod in seen.pods_of(merge_job)):
-                await self._kube.delete(Job, run.metadata.namespace, merge_job)
-            await self._kube.delete(Secret, run.metadata.namespace, names.job(run))
+        jobs, secrets = wrapup.to_remove(seen)
+        try:
+            for kind, leftover in ((Job, jobs), (Secret, secrets)):
+                for name in leftover:
+                    await self._kube.delete(kind, run.metadata.namespace, name)
+        except KubeError as error:
+            if not (error.status == 403 and seen.deleted):  # its namespace is gone, and our Role with it
+                raise
         await database.write(runs.mark_stored, run.metadata.uid)
         await self._logs.discard(run)
 

@@ -10,8 +10,9 @@ from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, Repository
 from testrun.adapters.workqueue import WorkQueue, backoff
 from testrun.api.resources import TestProject, TestRun
+from testrun.controller import storing
 from testrun.controller.context import Context
-from testrun.core import check, preflight
+from testrun.core import check, preflight, tasks
 from testrun.core.check import Check
 from testrun.core.credentials import Token
 from testrun.core.observation import Obstacle, Reporting
@@ -29,6 +30,11 @@ class _Entry:
     failures: int = 0
     not_before: float = 0
     state: Reporting = field(default_factory=Reporting)
+
+
+def _is_final(sent: Check, run: TestRun) -> bool:
+    """The verdict does not wait for the cleanup, whose failure is added afterwards."""
+    return sent.status == "completed" and (not run.spec.cleanup or run.status.decided(tasks.CLEANED_UP))
 
 
 class Reporter:
@@ -72,10 +78,12 @@ class Reporter:
 
     async def _report(self, entry: _Entry) -> float | None:
         project, repository = await self._access(entry)
+        run = entry.run
         wanted = await self._wanted(entry, project)
         if entry.posted is None:
             entry.posted, entry.sent = await checks.look_up(repository, wanted), None
         if wanted == entry.sent and not entry.posted.missing(wanted):
+            entry.state = replace(entry.state, concluded=_is_final(wanted, run))
             return None
         if entry.sent and check.is_mere_progress(entry.sent, wanted):
             if isinstance(repository.identity, Token):
@@ -85,9 +93,9 @@ class Reporter:
                 return wait if wait > 0 else _PROGRESS_INTERVAL
             await repository.allowance.progress.acquire()
 
-        run = entry.run
         async with repository.turn_to_write():
             if entry.run is not run:  # it moved on while this waited
+                run = entry.run
                 wanted = await self._wanted(entry, project)
             if await self._is_overtaken(entry, project, repository):
                 entry.state = Reporting(concluded=wanted.status == "completed")
@@ -96,7 +104,7 @@ class Reporter:
             entry.posted = await checks.post(repository, wanted, known)
         entry.sent, entry.sent_at = wanted, time.monotonic()
         whole = not entry.posted.missing(wanted)
-        entry.state = Reporting(concluded=whole and wanted.status == "completed", url=entry.posted.url)
+        entry.state = Reporting(concluded=whole and _is_final(wanted, run), url=entry.posted.url)
         return None if whole else 0
 
     async def _is_overtaken(self, entry: _Entry, project: TestProject, repository: Repository) -> bool:
@@ -116,7 +124,7 @@ class Reporter:
         if summary and (summary.failed or summary.flaky):
             read = self._context.database.read
             tests = await read(results.with_outcomes, run.metadata.uid, ("failed", "flaky"), check.MAX_TESTS)
-        return check.for_run(project, run, tests)
+        return check.for_run(project, run, tests, await storing.evidence_report(self._context, run))
 
     async def _access(self, entry: _Entry) -> tuple[TestProject, Repository]:
         """Deleting a namespace takes the project along with the run, whose check must still conclude."""

@@ -1,5 +1,6 @@
 """Writing a finished run's reports, and removing old ones."""
 
+import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
@@ -7,10 +8,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from testrun.adapters.database import results, runs
+from testrun.adapters.database import history, results, runs
 from testrun.api.resources import TestRun
 from testrun.controller.context import Context
-from testrun.core import names, reports
+from testrun.core import evidence, names, reports
 from testrun.core.progress import TestRecord
 from testrun.runner import protocol
 
@@ -38,10 +39,21 @@ async def store_reports(context: Context, run: TestRun, *, merged: bool) -> None
         for path, render in wanted.items():
             await context.database.read(_write, run, render, file)
             await context.store.put(f"{folder}/{path}", file, file.stat().st_size)
+    if report := await evidence_report(context, run):
+        content = json.dumps(evidence.to_json(report), indent=1).encode()
+        await context.store.put(f"{folder}/{reports.EVIDENCE}", content, len(content))
+
+
+async def evidence_report(context: Context, run: TestRun) -> evidence.Report | None:
+    if not (run.spec.evidence and run.status.summary and run.status.finished):
+        return None
+    return evidence.judge(run.spec.evidence, await context.database.read(results.evidence_of, run))
 
 
 async def remove_expired(context: Context) -> None:
-    expired = await context.database.read(runs.archived_before, datetime.now(UTC) - context.settings.retention)
+    oldest = datetime.now(UTC) - context.settings.retention
+    await context.database.write(history.forget_before, oldest)
+    expired = await context.database.read(runs.archived_before, oldest)
     for uid, folder in expired.items():
         await context.store.remove(folder)
         await context.database.write(runs.remove, uid)

@@ -10,6 +10,7 @@ import durationpy
 from testrun.api.events import Verb
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.status import Phase, Summary
+from testrun.core import evidence, tasks
 from testrun.core.markdown import block, code
 from testrun.core.progress import TestRecord
 from testrun.core.text import clip, count, one_line
@@ -97,7 +98,9 @@ def pull_awaiting_approval(project: TestProject, key: str) -> int | None:
     return int(number) if number != key and number.isdecimal() else None
 
 
-def for_run(project: TestProject, run: TestRun, tests: Sequence[TestRecord]) -> Check:
+def for_run(
+    project: TestProject, run: TestRun, tests: Sequence[TestRecord], seen: evidence.Report | None = None
+) -> Check:
     """`tests` are those that failed or were flaky."""
     assert run.spec.trigger
     status = run.status
@@ -109,9 +112,9 @@ def for_run(project: TestProject, run: TestRun, tests: Sequence[TestRecord]) -> 
         status="completed" if status.finished else "in_progress" if status.phase == Phase.RUNNING else "queued",
         conclusion=_CONCLUSIONS.get(status.phase),
         tests_failed=status.phase == Phase.FAILED,
-        title=_title(run),
-        summary=_summary(run, failed, [test for test in tests if test.outcome == "flaky"]),
-        annotations=[_annotation(test) for test in failed],
+        title=_title(run) + ("; the cleanup failed" if _cleanup_failure(run) else ""),
+        summary=_summary(run, failed, [test for test in tests if test.outcome == "flaky"], seen),
+        annotations=[_annotation(test) for test in failed if test.file],
         buttons=_buttons(run),
     )
 
@@ -135,6 +138,8 @@ def _title(run: TestRun) -> str:
     match status.phase:
         case Phase.FAILED if status.reason == "ProcessLeak":
             lead = "Processes were left running"
+        case Phase.FAILED if status.reason == "EvidenceFailed":
+            lead = "The evidence does not hold"
         case Phase.PASSED | Phase.FAILED:
             return counts
         case Phase.ERROR:
@@ -148,23 +153,36 @@ def _title(run: TestRun) -> str:
     return f"{lead}: {counts}" if counts else lead
 
 
-def _summary(run: TestRun, failed: Sequence[TestRecord], flaky: Sequence[TestRecord]) -> str:
+def _cleanup_failure(run: TestRun) -> str | None:
+    condition = run.status.condition(tasks.CLEANED_UP)
+    return condition.message if condition and condition.status == "False" else None
+
+
+def _summary(
+    run: TestRun, failed: Sequence[TestRecord], flaky: Sequence[TestRecord], seen: evidence.Report | None
+) -> str:
     status, summary = run.status, run.status.summary or Summary()
     parts = []
     if status.message and status.reason not in ("TestsPassed", "TestsFailed", "Testing"):
         parts.append(block(status.message, 2000))
+    if failure := _cleanup_failure(run):
+        parts.append(block(failure, 1500))
     # The sections' room adds up to less than the 65,535 bytes that GitHub takes.
     # With many failures, naming them all matters more than showing each error whole.
-    error_bytes = max(200, min(4000, 40_000 // max(1, len(failed))))
-    parts += _section("Failed", summary.failed, (_failure(test, error_bytes) for test in failed), 50_000)
-    parts += _section("Flaky", summary.flaky, (f"- {code(test.name)}" for test in flaky), 8_000)
+    error_bytes = max(200, min(4000, 35_000 // max(1, len(failed))))
+    parts += _section("Failed", summary.failed, (_failure(test, error_bytes) for test in failed), 45_000)
+    parts += _section("Flaky", summary.flaky, (f"- {code(test.name)}" for test in flaky), 6_000)
+    if seen and not summary.not_run:  # tests that never ran made no requests
+        parts += ["### Evidence", evidence.markdown(seen)]
 
+    for each in status.viewports or []:
+        parts.append(f"- {code(each.name)}: {_counts(each, finished=status.finished) or 'no tests'}")
     if summary.total:
         parts.append(f"**{count(summary.total, 'test')}**: {_counts(summary, finished=status.finished)}.")
     footer = f"TestRun {code(f'{run.metadata.namespace}/{run.metadata.name}')}"
     if status.start_time and status.completion_time:
         seconds = max(1, round((status.completion_time - status.start_time).total_seconds()))
-        footer += f" took {durationpy.to_str(timedelta(seconds=seconds))} in {count(run.spec.shards, 'pod')}"
+        footer += f" took {durationpy.to_str(timedelta(seconds=seconds))} in {count(run.pods, 'pod')}"
     trigger = run.spec.trigger
     if trigger and trigger.rerun_of:
         footer += f". It repeats {'the failures of ' if trigger.failed_only else ''}{code(trigger.rerun_of)}"
@@ -195,7 +213,7 @@ def _annotation(test: TestRecord) -> Annotation:
     return Annotation(
         path=path,
         line=max(1, line),
-        title=one_line(f"[{test.project}] {test.title}" if test.project else test.title, 255),
+        title=one_line(test.label + test.title, 255),
         message=clip(failure.message.strip() if failure else "", 8000) or "The test failed.",
     )
 

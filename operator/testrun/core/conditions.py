@@ -1,18 +1,15 @@
 """A run's conditions. Running, storing and reporting each record their own progress."""
 
 from datetime import datetime, timedelta
-from typing import Literal
 
 from testrun.api.base import Condition
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
-from testrun.core import names, wrapup
-from testrun.core.observation import Observation
+from testrun.core import names, tasks, wrapup
+from testrun.core.observation import ConditionState, Observation
 
 REPORT_LIMIT = timedelta(days=3)
 _ABANDONED = "Abandoned"
-
-State = tuple[Literal["True", "False", "Unknown"], str, str]
 
 
 def awaits_report(run: TestRun) -> bool:
@@ -23,20 +20,22 @@ def awaits_report(run: TestRun) -> bool:
 
 def of(seen: Observation, status: TestRunStatus) -> list[Condition]:
     reason = status.reason or ""
-    succeeded: State = ("True" if status.phase == Phase.PASSED else "False", reason, status.message or "")
-    states: dict[str, State] = {
+    succeeded: ConditionState = ("True" if status.phase == Phase.PASSED else "False", reason, status.message or "")
+    states: dict[str, ConditionState] = {
         "Complete": ("True" if status.finished else "False", reason, ""),
         "Succeeded": succeeded if status.finished else ("Unknown", reason, ""),
     }
     if not status.decided("ArtifactsStored"):
         states["ArtifactsStored"] = _stored(seen)
+    if seen.run.spec.cleanup and not status.decided(tasks.CLEANED_UP):
+        states[tasks.CLEANED_UP] = tasks.cleanup_state(seen, status)
     if awaits_report(seen.run):
         states["Reported"] = _reported(seen, status)
 
     return updated(status.conditions, states, seen.now)
 
 
-def updated(conditions: list[Condition], states: dict[str, State], now: datetime) -> list[Condition]:
+def updated(conditions: list[Condition], states: dict[str, ConditionState], now: datetime) -> list[Condition]:
     result = {condition.type: condition for condition in conditions}
     for kind, (value, why, message) in states.items():
         old = result.get(kind)
@@ -45,19 +44,19 @@ def updated(conditions: list[Condition], states: dict[str, State], now: datetime
     return list(result.values())
 
 
-def _stored(seen: Observation) -> State:
+def _stored(seen: Observation) -> ConditionState:
     if seen.progress.stored and seen.progress.loss:
         return "False", "Incomplete", f"Some files could not be stored: {seen.progress.loss}."
     if seen.progress.stored and seen.progress.merged:
         return "True", "Stored", ""
     if seen.progress.stored:
-        return "True", "SummaryOnly", "No report of Playwright could be merged, so the HTML report is a plain summary."
-    if seen.job_named(names.merge_job(seen.run)) or wrapup.was_merging(seen):
+        return "True", "SummaryOnly", "There was no report of Playwright's, so the HTML report is a plain summary."
+    if seen.job_named(names.job(seen.run, "merge")) or wrapup.was_merging(seen):
         return "Unknown", wrapup.MERGING, "A shard was lost, so a pod of its own merges the reports."
     return "Unknown", "Waiting", ""
 
 
-def _reported(seen: Observation, status: TestRunStatus) -> State:
+def _reported(seen: Observation, status: TestRunStatus) -> ConditionState:
     obstacle = seen.reporting.obstacle
     if seen.reporting.concluded:
         return "True", "Reported", ""

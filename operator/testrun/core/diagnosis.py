@@ -55,20 +55,28 @@ def endure(obstacle: Obstacle, seen: Observation, since: datetime) -> Standing:
     return Standing(phase, obstacle.reason, obstacle.message)
 
 
-def diagnose(seen: Observation) -> Standing | None:
-    """The first shard that is lost, else the first that is held up."""
+def diagnose(seen: Observation) -> dict[int, Standing]:
+    """Each shard that is lost or held up."""
     shards = seen.progress.shards
-    unfinished = [index for index in range(seen.run.spec.shards) if not (index in shards and shards[index].finished)]
-    if unfinished and seen.job is None:
-        return _error("JobDeleted", f"Job {seen.run.status.job} was deleted before the tests ended. Run again.")
-    found = [standing for index in unfinished if (standing := _diagnose_shard(seen, index))]
-    return min(found, key=lambda standing: standing.phase != Phase.ERROR, default=None)
+    unfinished = [index for index in seen.active if not (index in shards and shards[index].finished)]
+    if seen.job is None:
+        deleted = _error("JobDeleted", f"Job {seen.run.status.job} was deleted before the tests ended. Run again.")
+        return dict.fromkeys(unfinished, deleted)
+    return {index: standing for index in unfinished if (standing := _diagnose_shard(seen, index))}
+
+
+def of_task(seen: Observation, pod: Pod) -> Standing | None:
+    """Why a pod with no shard will not succeed."""
+    obstacle = next(filter(None, map(_waiting, pod.all_containers)), None)
+    held_up = endure(obstacle, seen, pod.accepted) if obstacle and pod.accepted else None
+    return _lost(pod, said_goodbye=False) or (held_up if held_up and held_up.phase.finished else None)
 
 
 def _diagnose_shard(seen: Observation, index: int) -> Standing | None:
     pod, heard = seen.pod_of(index), seen.progress.shards.get(index)
     if pod is None:
-        if heard or (seen.job and seen.job.gave_up_on(index)):
+        job = seen.job_named(seen.job_name_of(index))
+        if heard or (job and job.gave_up_on(index if index < seen.run.pods else 0)):
             name = heard.pod if heard else f"of shard {index + 1}"
             return _error("PodLost", f"Pod {name} was removed before its tests ended. Run again.")
         return _not_started(seen, None)
@@ -150,7 +158,7 @@ def _not_started(seen: Observation, pod: Pod | None) -> Standing | None:
         obstacle = refused(seen.refusal) if seen.refusal and not pod else None
 
     # A shard that waits for room taken by the run's other shards is not stuck.
-    since = max([seen.start, seen.listening_since, *(shard.last_seen for shard in seen.progress.shards.values())])
+    since = max([seen.start, seen.listening_since, *(shard.last_seen for shard in seen.progress.everyone.values())])
     return endure(obstacle, seen, since) if obstacle else _overdue(seen, since)
 
 

@@ -1,13 +1,15 @@
 """One function from what is observed to the next status and the next action."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from testrun.api.base import duration
 from testrun.api.resources import TestRun
-from testrun.api.status import FailedTest, Phase, TestRunStatus
-from testrun.core import conditions, diagnosis, names, queue, verdict, wrapup
+from testrun.api.status import FailedTest, Phase, ReplacedPod, TestRunStatus, ViewportSummary
+from testrun.core import conditions, diagnosis, names, queue, recovery, sizing, verdict, wrapup
 from testrun.core.observation import Observation, Standing
+from testrun.core.progress import Loss, summary_of
 from testrun.core.text import clip, count, one_line
 from testrun.core.wrapup import Action
 
@@ -22,6 +24,7 @@ class Decision:
     status: TestRunStatus
     action: Action | None
     wake_after: timedelta | None  # when time alone could change the decision
+    losses: Sequence[Loss] = ()  # for REPLACE
 
 
 def settled(run: TestRun) -> bool:
@@ -33,20 +36,23 @@ def decide(seen: Observation) -> Decision:
     before = seen.run.status
     status = _with_results(seen, before if before.finished else _with_standing(seen, _standing(seen)))
     status = status.model_copy(update={"conditions": conditions.of(seen, status)})
+    run = seen.run.model_copy(update={"status": status})
 
     if status.phase == Phase.QUEUED:
         quiet_in = queue.debounced_until(seen.run) - seen.now
         return Decision(status, None, quiet_in if quiet_in > timedelta(0) else None)
     if not status.finished:
-        launch = status.job is None and seen.obstacle is None
+        if status.job and (losses := recovery.losses(seen, diagnosis.diagnose(seen))):
+            return Decision(status, Action.REPLACE, _TICK, losses)
+        launch = (status.job is None or recovery.unlaunched(seen)) and seen.obstacle is None
         until_deadline = seen.deadline - seen.now
         wake_after = until_deadline if timedelta(0) < until_deadline < _TICK else _TICK
         return Decision(status, Action.LAUNCH if launch else None, wake_after)
     if not status.decided("ArtifactsStored"):
         if not before.finished:
             return Decision(status, None, timedelta(0))  # the verdict is recorded before anything is cleaned up
-        return Decision(status, wrapup.next_action(seen), _TICK)
-    if seen.deleted or not settled(seen.run.model_copy(update={"status": status})):
+        return Decision(status, wrapup.next_action(replace(seen, run=run)), _TICK)
+    if seen.deleted or not settled(run):
         return Decision(status, None, timedelta(hours=1))  # to give up on the check in the end
     remaining = (status.completion_time or seen.now) + duration(seen.run.spec.ttl) - seen.now
     return Decision(status, None, remaining) if remaining > timedelta(0) else Decision(status, Action.REMOVE, None)
@@ -84,25 +90,40 @@ def _before_launch(seen: Observation) -> Standing:
 
 
 def _under_way(seen: Observation) -> Standing:
-    if judged := verdict.judge(seen.run.spec, seen.progress):
+    found = diagnosis.diagnose(seen)
+    if losses := recovery.losses(seen, found):
+        if losses[0].wanted:
+            return Standing(Phase.RUNNING, "ChangingImage", "The suite needs another image, so new pods will run it.")
+        message = f"Pod {losses[0].pod} was lost ({losses[0].reason}). A new one will run its unfinished tests."
+        return Standing(Phase.RUNNING, "ReplacingPod", message)
+    if judged := verdict.judge(seen.run, seen.progress):
         return judged
-    diagnosed = diagnosis.diagnose(seen)
+    standings = list(found.values())
+    if seen.obstacle and seen.progress.lost:  # to a successor's Job
+        since = max(shard.last_seen for shard in seen.progress.lost.values())
+        standings.append(diagnosis.endure(seen.obstacle, seen, since))
+    diagnosed = min(standings, key=lambda standing: not standing.phase.finished, default=None)
     if diagnosed and diagnosed.phase.finished:
         return diagnosed
-    if not seen.progress.shards:
+    if not seen.progress.everyone:
         return diagnosed or _STARTING
     if diagnosed:
         return Standing(Phase.RUNNING, diagnosed.reason, diagnosed.message)
     if not seen.progress.counts:
         return Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
-    return Standing(Phase.RUNNING, "Testing", f"Running the tests in {count(seen.run.spec.shards, 'pod')}.")
+    return Standing(Phase.RUNNING, "Testing", f"Running the tests in {count(seen.run.pods, 'pod')}.")
 
 
 def _with_standing(seen: Observation, standing: Standing) -> TestRunStatus:
     run = seen.run
     under_way = standing.phase in (Phase.PENDING, Phase.RUNNING)
+    sized: dict[str, object] = {}
+    if under_way and run.status.start_time is None:
+        image = sizing.image(run.spec, seen.settings, seen.profile.wanted)
+        sized = {"shards": sizing.shards(run.spec, seen.profile), "image": image}
     return run.status.model_copy(
         update={
+            **sized,
             "phase": standing.phase,
             "reason": standing.reason,
             "message": clip(standing.message, 2000),
@@ -124,12 +145,21 @@ def _with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
             FailedTest(test=one_line(test.name, 300), message=clip(test.failure.message if test.failure else "", 400))
             for test in progress.sample("failed")[:_FAILURES_SHOWN]
         ] or None
+    if progress.counts and seen.run.spec.viewports:
+        update["viewports"] = [
+            ViewportSummary(name=name, **summary_of(progress.by_viewport.get(name, {})).model_dump())
+            for name in seen.run.spec.viewports
+        ]
+    if replaced := [ReplacedPod(pod=loss.pod, reason=loss.reason) for loss in progress.losses if not loss.wanted]:
+        update["replaced_pods"] = replaced[-_FAILURES_SHOWN:]
+    if progress.wanted:
+        update["image"] = sizing.image(seen.run.spec, seen.settings, progress.wanted)
     if progress.leftovers:
         update["leftovers"] = [one_line(each.command, 200) for each in progress.leftovers[:_FAILURES_SHOWN]]
     for prepared in progress.prepared[:1]:
         update |= {
             "commit": prepared.commit and clip(prepared.commit, 64),
-            "playwright_version": clip(prepared.playwright_version, 64),
+            "playwright_version": clip(prepared.playwright_version, 64) or None,
         }
     if progress.stored:
         update["artifacts"] = str(seen.settings.artifacts_dir / names.artifacts(seen.run))

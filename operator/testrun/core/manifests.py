@@ -2,122 +2,90 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import Literal
 
 from testrun.api.base import API_VERSION, GROUP, Json, duration
 from testrun.api.resources import TestRun
 from testrun.api.settings import Settings
-from testrun.api.spec import GitSource, Source
+from testrun.api.spec import Source
 from testrun.api.status import Phase
-from testrun.api.workloads import CLONE, RUN_LABEL, RUN_UID_LABEL, RUNNER, Secret
-from testrun.core import exposure, names, podspec, wrapup
+from testrun.api.workloads import CLONE, ROLE_LABEL, RUN_LABEL, RUN_UID_LABEL, RUNNER, SHARD_LABEL
+from testrun.core import podspec
+from testrun.core.observation import UPLOAD_LIMIT
 from testrun.core.text import clip
+from testrun.core.work import SERVICE_KEY_VARIABLE, Work
 from testrun.runner import protocol
 
 SECRET_TYPE = f"{GROUP}/run"
-_CLONE_TOKEN = "clone-token"
+RUN_TOKEN, CLONE_TOKEN, SERVICE_KEY = protocol.TOKEN_FILE, "clone-token", "service-key"  # keys of a Job's Secret
 _USER = 1001  # pwuser, in the official images
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _ANNOTATIONS = {
     "kubectl.kubernetes.io/default-container": RUNNER,
-    # An eviction ends the run, so autoscalers should not cause one just to pack their nodes.
+    # An eviction costs a run time, so autoscalers should not cause one just to pack their nodes.
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     "karpenter.sh/do-not-disrupt": "true",
 }
 
-Role = Literal["test", "merge"]
 
-
-def _labels(run: TestRun) -> Json:
-    return {RUN_LABEL: run.metadata.name, RUN_UID_LABEL: run.metadata.uid}
+def _labels(work: Work) -> Json:
+    labels = {RUN_LABEL: work.run.metadata.name, RUN_UID_LABEL: work.run.metadata.uid, ROLE_LABEL: work.role}
+    return labels | ({} if work.shard is None else {SHARD_LABEL: str(work.shard)})
 
 
 def _reference(run: TestRun) -> Json:
     return {"apiVersion": API_VERSION, "kind": "TestRun", "name": run.metadata.name, "uid": run.metadata.uid}
 
 
-def _metadata(run: TestRun, name: str) -> Json:
+def _metadata(work: Work) -> Json:
+    owner = _reference(work.run) | {"controller": True, "blockOwnerDeletion": True}
     return {
-        "name": name,
-        "namespace": run.metadata.namespace,
-        "labels": _labels(run),
-        "ownerReferences": [_reference(run) | {"controller": True, "blockOwnerDeletion": True}],
+        "name": work.name,
+        "namespace": work.run.metadata.namespace,
+        "labels": _labels(work),
+        # A cleanup has to run, and to finish, even if its TestRun is deleted.
+        "ownerReferences": [] if work.role == "cleanup" else [owner],
     }
 
 
-def assignment(
-    run: TestRun, settings: Settings, pod: Json, secrets: Sequence[Secret], git_url: str, *, failed_only: bool
-) -> protocol.Assignment:
-    runner, keys = pod["containers"][0], {each.metadata.name: each.keys for each in secrets}
-    spec, source = run.spec, run.spec.source or Source()
-    assert run.status.start_time
-    return protocol.Assignment(
-        url=f"{settings.url.rstrip('/')}/runner/v1/runs/{run.metadata.uid}",
-        source="git" if source.git else "configMap" if source.config_map else "image",
-        image=spec.image or settings.run_image,
-        shards=spec.shards,
-        deadline=(run.status.start_time + duration(spec.timeout)).timestamp(),
-        grace_seconds=duration(spec.grace_period).total_seconds(),
-        git_url=git_url,
-        git_revision=(source.git or GitSource()).revision or "",
-        working_dir=spec.working_dir or "",
-        install=spec.install,
-        args=spec.args or [],
-        base_url=spec.base_url,
-        workers=spec.workers,
-        forbid_only=spec.trigger is not None,  # a stray test.only must not turn a check green
-        failed_only=failed_only,
-        secret_variables=exposure.variables(runner, keys),
-        secret_paths=exposure.mounts(pod, runner, keys),
-        find_leftovers=spec.leak_check != "none",
-        # A Secret that is still named in a fork's run is one that the project lets forks have.
-        fork=bool(spec.trigger and spec.trigger.fork and source.git and source.git.secret_ref is None),
-    )
-
-
-def secret(run: TestRun, work: protocol.Assignment, runner: bytes, token: str, clone_token: str | None) -> Json:
+def secret(work: Work, told: protocol.Assignment, runner: bytes, values: Mapping[str, str]) -> Json:
     """Carries the runner itself too, which spares the pod an init container."""
-    files = {
-        protocol.ARCHIVE_FILE: runner,
-        protocol.ASSIGNMENT_FILE: json.dumps(asdict(work)).encode(),
-        protocol.TOKEN_FILE: token.encode(),
-    } | ({_CLONE_TOKEN: clone_token.encode()} if clone_token else {})
+    files = {protocol.ARCHIVE_FILE: runner, protocol.ASSIGNMENT_FILE: json.dumps(asdict(told)).encode()}
+    files |= {name: value.encode() for name, value in values.items() if value}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": _metadata(run, names.job(run)),
+        "metadata": _metadata(work),
         "type": SECRET_TYPE,
         "immutable": True,
         "data": {name: base64.b64encode(content).decode() for name, content in files.items()},
     }
 
 
-def job(run: TestRun, settings: Settings, role: Role) -> Json:
+def job(work: Work, settings: Settings) -> Json:
     # Kubernetes' deadlines are only a backstop for when the operator is away: they destroy pods and their logs.
-    limit = duration(run.spec.timeout) + wrapup.UPLOAD_LIMIT if role == "test" else wrapup.MERGE_LIMIT
-    pods = run.spec.shards if role == "test" else 1
+    limit = work.limit + (UPLOAD_LIMIT if work.role == "test" else timedelta(minutes=1))
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": _metadata(run, names.job(run) if role == "test" else names.merge_job(run)),
+        "metadata": _metadata(work),
         "spec": {
             "completionMode": "Indexed",
-            "completions": pods,
-            "parallelism": pods,
+            "completions": work.pods,
+            "parallelism": work.pods,
             "backoffLimitPerIndex": 0,  # unlike backoffLimit, a failed shard does not kill the others
             "activeDeadlineSeconds": int((limit + timedelta(minutes=1)).total_seconds()),
-            "template": _pod_template(run, settings, role, limit),
+            "template": _pod_template(work, settings, limit),
         },
     }
 
 
-def _pod_template(run: TestRun, settings: Settings, role: Role, limit: timedelta) -> Json:
-    spec, source = run.spec, run.spec.source or Source()
+def _pod_template(work: Work, settings: Settings, limit: timedelta) -> Json:
+    spec, source = work.run.spec, work.run.spec.source or Source()
     files = [protocol.ARCHIVE_FILE, protocol.ASSIGNMENT_FILE, protocol.TOKEN_FILE]
-    own_secret = {"secretName": names.job(run)}
+    own_secret = {"secretName": work.name}
     volumes: dict[str, Json] = {
         "testrun": {"secret": own_secret | {"items": [{"key": file, "path": file} for file in files]}},
         "work": {"emptyDir": {}},
@@ -129,17 +97,24 @@ def _pod_template(run: TestRun, settings: Settings, role: Role, limit: timedelta
         volumes["source"] = {"configMap": source.config_map.to_json()}
         mounts["source"] = protocol.CONFIG_MAP_DIR
 
-    runner = _container(run, settings, RUNNER, role, mounts)
+    runner = _container(work, settings, RUNNER, work.role, mounts)
     runner["env"] += [{"name": "CI", "value": "true"}] if "CI" not in {v.name for v in spec.env or []} else []
     runner["env"] += [variable.to_json() for variable in spec.env or []]
     runner["envFrom"] = [each.to_json() for each in spec.env_from or []]
+    if work.shard is not None:
+        runner["env"].append({"name": protocol.SHARD_VARIABLE, "value": str(work.shard)})
+    if spec.session and work.role == "renew":
+        runner["envFrom"].append({"secretRef": spec.session.secret_ref.to_json()})
+    if spec.session and work.role == "cleanup":
+        key = {"name": work.name, "key": SERVICE_KEY, "optional": True}
+        runner["env"].insert(0, {"name": SERVICE_KEY_VARIABLE, "valueFrom": {"secretKeyRef": key}})
 
     init_containers = []
     if source.git:
-        clone = _container(run, settings, CLONE, "clone", {"credential": protocol.CREDENTIAL_DIR})
+        clone = _container(work, settings, CLONE, "clone", {"credential": protocol.CREDENTIAL_DIR})
         clone["env"] += [variable.to_json() for variable in spec.env or [] if variable.name.lower() in _PROXY_VARIABLES]
         init_containers.append(clone)
-        minted = own_secret | {"optional": True, "items": [{"key": _CLONE_TOKEN, "path": "token"}]}
+        minted = own_secret | {"optional": True, "items": [{"key": CLONE_TOKEN, "path": "token"}]}
         volumes["credential"] = {"secret": {"secretName": ref.name} if (ref := source.git.secret_ref) else minted}
 
     generated = {
@@ -162,17 +137,17 @@ def _pod_template(run: TestRun, settings: Settings, role: Role, limit: timedelta
         },
     }
     template: Json = podspec.merge(generated, spec.pod_template or {})
-    template["metadata"]["labels"] |= _labels(run)
+    template["metadata"]["labels"] |= _labels(work)
     template["spec"]["restartPolicy"] = "Never"
     _tell_cpus(template["spec"]["containers"][0])
     return template
 
 
-def _container(run: TestRun, settings: Settings, name: str, command: str, mounts: dict[str, str]) -> Json:
+def _container(work: Work, settings: Settings, name: str, command: str, mounts: dict[str, str]) -> Json:
     mounts = {"testrun": protocol.RUN_DIR, "work": protocol.WORK_DIR, "tmp": "/tmp"} | mounts
     return {
         "name": name,
-        "image": run.spec.image or settings.run_image,
+        "image": work.image(settings),
         "imagePullPolicy": "IfNotPresent",
         "command": ["python3", "-I", f"{protocol.RUN_DIR}/{protocol.ARCHIVE_FILE}", command],
         "env": [

@@ -1,8 +1,10 @@
 """Names of what a run owns. They depend on the run alone, so a repeated step finds what it made before."""
 
 import hashlib
+import re
 
 from testrun.api.resources import TestRun
+from testrun.api.spec import Source
 
 
 def hashed(prefix: str, *identity: object, length: int = 50) -> str:
@@ -10,13 +12,33 @@ def hashed(prefix: str, *identity: object, length: int = 50) -> str:
     return f"{prefix[: length - 11].replace('.', '-').rstrip('-')}-{digest}"
 
 
-def job(run: TestRun) -> str:
-    """Also the name of the run's Secret. It leaves room for Kubernetes to add an index and a suffix."""
-    return hashed(run.metadata.name, run.metadata.uid)
+def job(run: TestRun, part: str | int | None = None) -> str:
+    """Also the name of the Job's Secret. `part` is a role, or the shard that replaces a lost one.
+
+    It leaves room for Kubernetes to add an index and a suffix.
+    """
+    name = hashed(run.metadata.name, run.metadata.uid)
+    return name if part is None else f"{name}-{part}" if isinstance(part, str) else f"{name}-s{part}"
 
 
-def merge_job(run: TestRun) -> str:
-    return f"{job(run)}-merge"
+def renewal(secret: str, dead_session: str) -> str:
+    """The same for all runs that find that session dead, so that only one of them renews it."""
+    return hashed(f"renew-{secret}", secret, dead_session)
+
+
+def scope(run: TestRun) -> str:
+    """Runs of one scope share their history and their cache: those of a project, else those of a source."""
+    spec, source = run.spec, run.spec.source or Source()
+    if spec.project:
+        return f"{run.metadata.namespace}/project-{spec.project}"
+    origin = source.git.url if source.git else source.config_map.name if source.config_map else None
+    image = None if origin else re.sub(r"(:[^/]*)?(@.*)?$", "", spec.image or "", count=1)
+    return f"{run.metadata.namespace}/{hashed('source', origin, image, spec.working_dir)}"
+
+
+def selection(run: TestRun) -> str:
+    """Runs of one scope and selection have the same tests, but for changes to the source."""
+    return hashed("tests", run.spec.model_dump(include={"working_dir", "args", "viewports", "command", "workers"}))
 
 
 def artifacts(run: TestRun) -> str:

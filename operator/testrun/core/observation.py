@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Literal
 
 from testrun.api.base import duration
 from testrun.api.resources import TestRun
@@ -11,6 +12,11 @@ from testrun.api.status import Phase
 from testrun.api.workloads import Job, Pod
 from testrun.core import names
 from testrun.core.progress import Progress
+from testrun.core.sizing import Profile
+
+UPLOAD_LIMIT = timedelta(minutes=10)
+
+ConditionState = tuple[Literal["True", "False", "Unknown"], str, str]  # the status, the reason and the message
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Observation:
     refusal: str | None = None  # why the Job cannot create pods
     obstacle: Obstacle | None = None
     progress: Progress = field(default_factory=Progress)
+    profile: Profile = field(default_factory=Profile)  # read only until the run has started
     reporting: Reporting = Reporting()
 
     @property
@@ -68,6 +75,27 @@ class Observation:
     def job(self) -> Job | None:
         return self.job_named(names.job(self.run))
 
+    @property
+    def overdue(self) -> bool:
+        """Nothing that follows the verdict is waited for any longer."""
+        return self.silent_for(self.run.status.completion_time or self.now) > UPLOAD_LIMIT
+
+    @property
+    def refused(self) -> Obstacle | None:
+        """An obstacle to a Job after the verdict, unless it is worth waiting out."""
+        return self.obstacle if self.obstacle and (self.obstacle.patience is not None or self.overdue) else None
+
+    @property
+    def active(self) -> list[int]:
+        return self.progress.active(self.run.pods)
+
+    @property
+    def test_pods(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.job == self.job_name_of(pod.shard)]
+
+    def job_name_of(self, shard: int) -> str:
+        return names.job(self.run, None if shard < self.run.pods else shard)
+
     def job_named(self, name: str) -> Job | None:
         return next((job for job in self.jobs if job.metadata.name == name), None)
 
@@ -76,7 +104,7 @@ class Observation:
 
     def pod_of(self, shard: int) -> Pod | None:
         """Kubernetes can start two pods for one index; the one that reported first is the shard."""
-        pods = [pod for pod in self.pods_of(names.job(self.run)) if pod.shard == shard]
+        pods = [pod for pod in self.pods_of(self.job_name_of(shard)) if pod.shard == shard]
         if heard := self.progress.shards.get(shard):
             pods = [pod for pod in pods if pod.metadata.name == heard.pod]
         return max(pods, key=lambda pod: pod.metadata.creation_timestamp, default=None)

@@ -17,7 +17,7 @@ from testrun.api.resources import TestRun
 from testrun.api.status import Phase, Summary
 from testrun.core.progress import CUT_SHORT, UNFINISHED, TestRecord
 
-JSON, JUNIT, TEXT = "results.json", "junit.xml", "report.txt"
+JSON, JUNIT, TEXT, EVIDENCE = "results.json", "junit.xml", "report.txt", "evidence.json"
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -57,7 +57,7 @@ def text(run: TestRun, tests: Iterable[TestRecord]) -> Iterator[str]:
 
 
 def html(run: TestRun, tests: Iterable[TestRecord]) -> Iterator[str]:
-    """Stands in for Playwright's report when no shard left a blob."""
+    """For pytest and commands, and in place of Playwright's report when no shard left a blob."""
     return _render("report.html", run, tests=tests)
 
 
@@ -74,6 +74,7 @@ def _test_json(test: TestRecord) -> Json:
     return {
         "id": test.id,
         "project": test.project,
+        "viewport": test.viewport or None,
         "file": test.file,
         "line": test.line,
         "title": test.title,
@@ -88,7 +89,7 @@ def _test_json(test: TestRecord) -> Json:
 
 def results(run: TestRun, tests: Iterable[TestRecord]) -> Iterator[str]:
     status = run.status.to_json()
-    shown = ("phase", "reason", "message", "commit", "playwrightVersion", "startTime", "completionTime")
+    shown = ("phase", "reason", "message", "commit", "playwrightVersion", "viewports", "startTime", "completionTime")
     head = {"namespace": run.metadata.namespace, "name": run.metadata.name} | {key: status.get(key) for key in shown}
     head["summary"] = (run.status.summary or Summary()).to_json()
     yield json.dumps(head).removesuffix("}") + ', "tests": ['

@@ -28,6 +28,10 @@ def manifest(project: TestProject, trigger: Trigger, name: str) -> Json:
         git = spec["source"].get("git", {})
         if git.get("secretRef", {}).get("name") not in kept:
             git.pop("secretRef", None)
+        # A renewal would run the fork's code with the refresh token.
+        spec.get("session", {}).pop("renewCommand", None)
+        if "session" in spec and spec["session"]["secretRef"]["name"] not in kept:
+            del spec["session"]
     meta = project.metadata
     return {
         "apiVersion": API_VERSION,
@@ -57,6 +61,7 @@ def repeating(earlier: TestRun, *, failed_only: bool) -> Trigger:
 def can_carry_over(earlier: TestRun, run: TestRun) -> bool:
     """Old results may count only if they are of the same tests, on the same code, and left something to run."""
     tested = {"project", "source", "working_dir", "image", "install", "args", "base_url", "env", "env_from"}
+    tested |= {"framework", "command", "viewports", "session", "evidence"}
     same_commit = earlier.spec.trigger and run.spec.trigger and earlier.spec.trigger.commit == run.spec.trigger.commit
     summary = earlier.status.summary
     return (

@@ -1,9 +1,11 @@
 """The verdict that the results support. A pass is proven, never assumed."""
 
+from testrun.api.resources import TestRun
 from testrun.api.spec import TestRunSpec
 from testrun.api.status import Phase
+from testrun.core import evidence
 from testrun.core.observation import Standing
-from testrun.core.progress import CUT_SHORT, UNFINISHED, Progress
+from testrun.core.progress import CUT_SHORT, UNFINISHED, Progress, Suite
 from testrun.core.text import count, one_line, some
 from testrun.runner.protocol import Ended, Outcome
 
@@ -23,10 +25,20 @@ def _leaks(spec: TestRunSpec, progress: Progress) -> list[str]:
 
 def has_faults_outside_tests(spec: TestRunSpec, progress: Progress) -> bool:
     """A failed test hides these in the verdict, and running that test again would not bring them back."""
-    errors = (error for shard in progress.shards.values() if shard.ended for error in shard.ended.errors)
-    return bool(_leaks(spec, progress)) or any(
-        not error.message.startswith("Testing stopped early") for error in errors
-    )
+    errors = [error for error in progress.errors if not error.message.startswith("Testing stopped early")]
+    return bool(errors or _leaks(spec, progress)) or any(shard.evidence for shard in progress.everyone.values())
+
+
+def failure_limit(run: TestRun, suite: Suite) -> int | None:
+    """Within one invocation the framework keeps to its own limit, and still runs its teardown."""
+    invocations = run.pods * len(run.spec.viewport_names)
+    return run.spec.max_failures or (suite.max_failures if invocations > 1 else None) or None
+
+
+def _failed(progress: Progress, more: str = "") -> Standing:
+    summary = progress.summary
+    message = f"{summary.failed} of {count(summary.total, 'test')} failed{more}: {_named(progress, 'failed')}."
+    return Standing(Phase.FAILED, "TestsFailed", message)
 
 
 def timed_out(spec: TestRunSpec, progress: Progress) -> Standing:
@@ -35,8 +47,9 @@ def timed_out(spec: TestRunSpec, progress: Progress) -> Standing:
     return Standing(Phase.TIMED_OUT, "DeadlineExceeded", message)
 
 
-def judge(spec: TestRunSpec, progress: Progress) -> Standing | None:
+def judge(run: TestRun, progress: Progress) -> Standing | None:
     """None while results that could change the verdict are outstanding."""
+    spec = run.spec
     endings = [shard.ended for shard in progress.shards.values() if shard.ended and shard.finished]
     for ending in endings:
         if ending.stopped_by == "deadline":
@@ -47,17 +60,21 @@ def judge(spec: TestRunSpec, progress: Progress) -> Standing | None:
         listed = ", ".join(sorted(str(commit)[:12] for commit in commits))
         message = f"The revision moved while shards cloned it ({listed}). Run again, or give a SHA as the revision."
         return Standing(Phase.ERROR, "SourceChanged", message)
-    return _judge_whole(spec, progress, endings) if len(endings) == spec.shards else None
+    if len(endings) == run.pods:
+        return _judge_whole(spec, progress, endings)
+    limit = failure_limit(run, progress.suite)
+    if limit and progress.count("failed") >= limit and progress.count(*UNFINISHED):
+        return _failed(progress, ", which stopped the rest")
+    return None
 
 
 def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) -> Standing:
     summary = progress.summary
     statuses = {ending.status for ending in endings}
-    errors = [error for ending in endings for error in ending.errors]
+    errors = progress.errors
 
     if summary.failed:
-        message = f"{summary.failed} of {count(summary.total, 'test')} failed: {_named(progress, 'failed')}."
-        return Standing(Phase.FAILED, "TestsFailed", message)
+        return _failed(progress)
     if "timedout" in statuses:
         message = f"Playwright's globalTimeout ran out. {_unfinished(progress)}Fix what hangs, or raise it."
         return Standing(Phase.TIMED_OUT, "GlobalTimeout", message)
@@ -66,20 +83,25 @@ def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) ->
         message = f"Fix the error outside tests{place}: {one_line(errors[0].message, 600)}"
         return Standing(Phase.ERROR, "FrameworkError", message)
     if summary.not_run:
-        message = f"No result for {_named(progress, *UNFINISHED)}. See the runner's log for why Playwright stopped."
+        message = f"No result for {_named(progress, *UNFINISHED)}. See the runner's log for why the tests stopped."
         return Standing(Phase.ERROR, "TestsNotRun", message)
     if not summary.total and "none" not in statuses:
-        message = "Playwright found no tests. Check spec.workingDir, spec.args, and testDir in the Playwright config."
+        message = "No tests were found. Check spec.workingDir, spec.args, and where the suite's config looks for them."
         return Standing(Phase.ERROR, "NoTests", message)
-    if summary.flaky and statuses <= {"passed", "failed"} and "failed" in statuses:
+    if summary.flaky and statuses <= {"passed", "failed"} and ("failed" in statuses or progress.suite.fail_on_flaky):
         message = f"The suite does not allow flaky tests: {_named(progress, 'flaky')}."
         return Standing(Phase.FAILED, "TestsFlaky", message)
     if statuses != {"passed"} or any(ending.stopped_by for ending in endings):
-        message = "No test failed, but Playwright did not end with a pass. See the runner's log for why."
+        message = "No test failed, but the framework did not end with a pass. See the runner's log for why."
         return Standing(Phase.ERROR, "FrameworkError", message)
-    if summary.skipped == summary.total:
-        message = f"No test ran: {count(summary.total, 'test')} found, and all skipped. Check their skip conditions."
-        return Standing(Phase.ERROR, "NoTests", message)
+    for viewport in spec.viewport_names:
+        counts = progress.by_viewport.get(viewport, {}) if viewport else progress.counts
+        if not counts.keys() - {"skipped"}:
+            found = f"{count(sum(counts.values()), 'test')} found, and all skipped"
+            where = f" on {viewport}" if viewport else ""
+            return Standing(Phase.ERROR, "NoTests", f"No test ran{where}: {found}. Check their skip conditions.")
+    if spec.evidence and not (report := evidence.judge(spec.evidence, progress.evidence)).passed:
+        return Standing(Phase.FAILED, "EvidenceFailed", report.message)
     if leaked := _leaks(spec, progress):
         advice = "Close what tests or their setup start, or change spec.leakCheck."
         return Standing(

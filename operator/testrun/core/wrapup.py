@@ -1,20 +1,21 @@
-"""What remains after the verdict: let the runners upload, stop the pods, merge if nobody did, and store."""
+"""What remains after the verdict: let the runners upload, stop the pods, clean up, merge if nobody did, and store."""
 
 from datetime import timedelta
 from enum import Enum, auto
 
-from testrun.api.workloads import Pod
-from testrun.core import names
+from testrun.api.workloads import ROLE_LABEL, Job, Pod
+from testrun.core import names, tasks
 from testrun.core.observation import Observation
 
-UPLOAD_LIMIT = timedelta(minutes=10)
 MERGE_LIMIT = timedelta(minutes=5)
 MERGING = "Merging"  # the reason on ArtifactsStored that records that the merge Job was made
 
 
 class Action(Enum):
-    LAUNCH = auto()  # create the run's Secret and Job
-    STOP = auto()  # delete the Job, whose pods will not end by themselves
+    LAUNCH = auto()  # create the Jobs that shards still lack
+    REPLACE = auto()  # record lost pods, and give their unfinished tests to successors
+    STOP = auto()  # delete the Jobs whose pods will not end by themselves
+    CLEAN_UP = auto()  # create the cleanup's Job
     MERGE = auto()  # create the merge Job
     STORE = auto()  # write the logs and reports, and close the run to its runners
     REMOVE = auto()  # delete the TestRun
@@ -38,28 +39,45 @@ def was_merging(seen: Observation) -> bool:
     return condition is not None and condition.reason == MERGING
 
 
-def overdue(seen: Observation) -> bool:
-    return seen.silent_for(seen.run.status.completion_time or seen.now) > UPLOAD_LIMIT
+def unstopped(seen: Observation) -> list[Job]:
+    """Jobs of shards that have a pod left, or could still start one."""
+    pods = seen.test_pods
+    missing = {seen.job_name_of(index) for index in set(seen.active) - {pod.shard for pod in pods}}
+    busy = missing | {pod.job for pod in pods if not pod.stopped}
+    return [
+        job for job in seen.jobs if job.metadata.name in busy and not (job.ending or job.metadata.deletion_timestamp)
+    ]
 
 
 def next_action(seen: Observation) -> Action | None:
     run, progress = seen.run, seen.progress
-    if not overdue(seen) and any(_uploading(seen, index) for index in progress.shards):
+    if not seen.overdue and any(_uploading(seen, index) for index in progress.shards):
         return None
-
-    pods = seen.pods_of(names.job(run))
-    all_stopped = all(pod.stopped for pod in pods) and len({pod.shard for pod in pods}) == run.spec.shards
-    if seen.job and not (all_stopped or seen.job.ending or seen.job.metadata.deletion_timestamp):
+    if unstopped(seen):
         return Action.STOP
-    if not overdue(seen) and any(_alive(pod, seen) for pod in pods):
+    if not seen.overdue and any(_alive(pod, seen) for pod in seen.test_pods):
         return None
+    if run.spec.cleanup and not run.status.decided(tasks.CLEANED_UP):
+        return None if seen.job_named(names.job(run, "cleanup")) else Action.CLEAN_UP
 
-    if merge_job := seen.job_named(names.merge_job(run)):
+    if merge_job := seen.job_named(names.job(run, "merge")):
         merger_exited = any(pod.runner.terminated for pod in seen.pods_of(merge_job.metadata.name))
         late = seen.now - merge_job.metadata.creation_timestamp > MERGE_LIMIT
         return Action.STORE if merger_exited or merge_job.ending or late else None
-    has_blobs = any(shard.uploaded and shard.uploaded.blob for shard in progress.shards.values())
-    refused = seen.obstacle and (seen.obstacle.patience is not None or overdue(seen))
-    if has_blobs and not (progress.merged or seen.deleted or was_merging(seen) or refused):
+    if progress.blobs and not (progress.merged or seen.deleted or was_merging(seen) or seen.refused):
         return Action.MERGE
     return Action.STORE
+
+
+def to_remove(seen: Observation) -> tuple[set[str], set[str]]:
+    """The Jobs and the Secrets that go once the run is stored. Finished pods stay, for `kubectl logs`."""
+    run = seen.run
+    cleanup = {names.job(run, "cleanup")} if run.spec.cleanup else set()  # nothing owns it
+    if seen.deleted:  # Kubernetes removes the rest
+        return cleanup, cleanup
+    roles = {job.metadata.name: job.metadata.labels.get(ROLE_LABEL) for job in seen.jobs}
+    running = {pod.job for pod in seen.pods if not pod.stopped}
+    # Other runs wait for as long as a renewal's Job exists.
+    jobs = {name for name, role in roles.items() if role == "renew" or (role == "merge" and name in running)}
+    of_shards = {seen.job_name_of(index) for index in (0, *seen.active, *seen.progress.lost)}
+    return jobs | cleanup, {*roles, *of_shards, *cleanup}

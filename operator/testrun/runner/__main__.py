@@ -11,7 +11,7 @@ from testrun.runner.pod import Pod
 
 def parser() -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(prog="runner", description="Runs one pod's part of a TestRun.")
-    result.add_argument("command", choices=["clone", "test", "merge"])
+    result.add_argument("command", choices=["clone", "test", "merge", "cleanup", "renew"])
     for option, default in {
         "--run-dir": protocol.RUN_DIR,
         "--work-dir": protocol.WORK_DIR,
@@ -43,6 +43,10 @@ def main() -> int:
         from testrun.runner import merge
 
         return merge.main(pod)
+    if command in ("cleanup", "renew"):
+        from testrun.runner import tasks
+
+        return tasks.main(pod, renews=command == "renew")
     from testrun.runner import shard
 
     return shard.main(pod)

@@ -26,7 +26,7 @@ class Attachments:
     def __init__(self, client: Client, shard: int, folder: Path) -> None:
         self._client, self._shard, self._folder = client, shard, folder
         self._count = 0
-        self._queue: queue.SimpleQueue[tuple[str, Path, Redactor] | None] = queue.SimpleQueue()
+        self._queue: queue.Queue[tuple[str, Path, Redactor]] = queue.Queue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -46,18 +46,18 @@ class Attachments:
         self._queue.put((path, file, redactor))
         return path
 
-    def finish(self) -> None:
-        self._queue.put(None)
-        while self._thread.is_alive() and not self._client.gone:
-            self._thread.join(0.1)
+    def drain(self) -> None:
+        while self._queue.unfinished_tasks and self._thread.is_alive() and not self._client.gone:
+            self._thread.join(0.01)
 
     def _run(self) -> None:
         with contextlib.suppress(GoneError):
-            while item := self._queue.get():
-                path, file, redactor = item
+            while True:
+                path, file, redactor = self._queue.get()
                 try:
                     self._client.upload(path, scrubbing.scrub(file, self._folder / "redacted", redactor))
                 except scrubbing.UnreadableError as error:
                     log(f"{path} was not stored: {error}")
                 if file.parent == self._folder:
                     file.unlink(missing_ok=True)
+                self._queue.task_done()

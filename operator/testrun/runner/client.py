@@ -50,13 +50,15 @@ class Client:
         self._away = False
         self.gone = ""  # why nothing more can be delivered
 
-    def post_events(self, shard: int, body: bytes) -> protocol.Reply:
-        def read(response: http.client.HTTPResponse) -> protocol.Reply:
-            reply = json.load(response)
-            return protocol.Reply(stop=reply["stop"], merge=reply["merge"])
+    def ask(self, method: str, path: str, answer: Callable[..., T], body: bytes = b"") -> T:
+        """`answer` is made from the fields of the JSON that comes back."""
+
+        def read(response: http.client.HTTPResponse) -> T:
+            return answer(**json.load(response))
 
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
-        return self._request("POST", f"/shards/{shard}/events", _EVENT_SECONDS, read, headers, lambda: [body])
+        timeout = _EVENT_SECONDS if path.endswith("/events") else _FILE_SECONDS
+        return self._request(method, path, timeout, read, headers, lambda: [body])
 
     def upload(self, path: str, file: Path) -> bool:
         """False, with the reason in the log, when this one file cannot be stored."""
@@ -111,7 +113,7 @@ class Client:
                     with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                         connection.request(method, self._url.path.rstrip("/") + path, body(), headers)
                     result = read(self._accepted(method, connection.getresponse()))
-            except (OSError, http.client.HTTPException, ValueError, KeyError) as error:
+            except (OSError, http.client.HTTPException, ValueError, TypeError) as error:
                 self._note_failure(error, started)
                 time.sleep(pause)
                 pause = min(2 * pause, _MAX_PAUSE_SECONDS)
@@ -135,7 +137,7 @@ class Client:
         if status in _FINAL:
             raise self.abandon(f"{_FINAL[status]} (HTTP {status})")
         if status in (400, 413):
-            raise RefusedError(f"HTTP {status} {response.read(500).decode(errors='replace')}".strip())
+            raise RefusedError(response.read(4000).decode(errors="replace").strip() or f"HTTP {status}")
         if not (200 <= status < 300 or (status == 404 and method == "GET")):
             raise http.client.HTTPException(f"HTTP {status}")
         return response

@@ -1,6 +1,5 @@
 """The `clone` command. It has a container of its own, so that the tests never share one with the credential."""
 
-import json
 import re
 import shutil
 import tempfile
@@ -10,12 +9,10 @@ from pathlib import Path
 from testrun.runner import credentials, remotes
 from testrun.runner.git import Git, GitError
 from testrun.runner.pod import Pod, empty_folder
-from testrun.runner.problems import ProblemError, problem_of
-from testrun.runner.protocol import Problem
+from testrun.runner.problems import ProblemError, exit_code
 from testrun.runner.stopping import Stop
-from testrun.runner.text import clip, log
+from testrun.runner.text import log
 
-_MAX_PROBLEM_BYTES = 2000  # the kubelet cuts termination messages, and cut JSON is useless
 _RETRY_PAUSES = (0.5, 2.0)
 _NETWORK = re.compile(
     r"could not resolve|unable to look up|(failed|unable|couldn't) (to )?connect|timed out|network is unreachable"
@@ -32,23 +29,7 @@ _DENIED = re.compile(
 
 
 def main(pod: Pod) -> int:
-    try:
-        _clone(pod)
-    except Exception as error:
-        problem = problem_of(error)
-        log(f"{problem.reason}: {problem.message}")
-        pod.termination_log.write_bytes(termination_message(problem))
-        return 1
-    return 0
-
-
-def termination_message(problem: Problem) -> bytes:
-    limit = _MAX_PROBLEM_BYTES
-    while True:
-        content = json.dumps({"reason": problem.reason, "message": clip(problem.message, limit)}).encode()
-        if len(content) <= _MAX_PROBLEM_BYTES:
-            return content
-        limit = limit * 9 // 10
+    return exit_code(lambda: _clone(pod), pod.termination_log)
 
 
 def advice(output: str) -> str:

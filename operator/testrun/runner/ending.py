@@ -1,14 +1,13 @@
 """Decides what Playwright's exit means."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from testrun.runner import wrapper
 from testrun.runner.processes import Finished
 from testrun.runner.protocol import Ended, Failure, Problem
-from testrun.runner.stopping import Cause
 from testrun.runner.text import clip, strip_ansi, tail
 
 _SHOWN_CHARS = 1500
@@ -43,27 +42,22 @@ def crash(root: Path, output: str) -> Failure:
     return failure(root, tail(without_stack, _SHOWN_CHARS), file, line)
 
 
-def ended(progress: Progress, finished: Finished, cause: Cause | None, root: Path, config: wrapper.Wrapper) -> Ended:
+def ended(progress: Progress, finished: Finished, root: Path, config: wrapper.Wrapper) -> Ended:
     status = "failed" if progress.status == "passed" and finished.code else progress.status
-    if finished.stopped:
-        return Ended(status, cause, errors=progress.errors)
     if progress.stage == "testing" and status != "none":
-        return Ended(status, errors=progress.errors)
+        return Ended(status)
     if progress.stage == "testing" or finished.code < 0:
         message = f"Playwright ended with {finished.how} before it had finished. The pod's log has its output."
-        return Ended(
-            status, None, Problem("RunnerFailed", f"{message}\n{tail(finished.stderr)}".strip()), progress.errors
-        )
+        return Ended(status, None, Problem("RunnerFailed", f"{message}\n{tail(finished.stderr)}".strip()))
 
     errors = progress.errors or [
         crash(root, finished.stderr or finished.output or f"Playwright ended with {finished.how}.")
     ]
-    errors = [replace(error, message=config.disguise(error.message)) for error in errors]
     first = errors[0]
     place = f"{first.file}:{first.line}: " if first.file else ""
-    detail = place + clip(first.message.replace(f"{root}/", ""), _SHOWN_CHARS)
+    detail = place + clip(config.disguise(first.message).replace(f"{root}/", ""), _SHOWN_CHARS)
     if progress.stage == "setup" and not _BAD_ARGUMENT.search(first.message):
         problem = Problem("SetupFailed", f"The suite's globalSetup or webServer failed, so no test ran. {detail}")
     else:
         problem = Problem("LoadFailed", f"Playwright could not load the config, the specs or spec.args. {detail}")
-    return Ended(status, None, problem, errors)
+    return Ended(status, None, problem)

@@ -1,19 +1,21 @@
 """Merges the shards' blobs into one HTML and one JSON report. Also the `merge` command, for when no shard did."""
 
 import os
-import zipfile
-import zlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
-from testrun.runner import install, protocol, scrubbing
+from testrun.runner import blobs, protocol, scrubbing
 from testrun.runner.client import Client, GoneError, RefusedError
-from testrun.runner.playwright import NEVER_OPEN
+from testrun.runner.framework import Framework
+from testrun.runner.playwright import NEVER_OPEN, Playwright
 from testrun.runner.pod import Pod
 from testrun.runner.problems import ProblemError, problem_of
 from testrun.runner.processes import Supervisor
 from testrun.runner.stopping import Stop, StoppedError
 from testrun.runner.text import log
+from testrun.runner.workspace import Workspace
 
 # The user's settings for their own reporters, which must not redirect ours.
 _REPORTER_VARIABLES = ("PLAYWRIGHT_HTML_ATTACHMENTS_", "PLAYWRIGHT_JSON_", "PW_TEST_REPORTER")
@@ -23,9 +25,8 @@ def main(pod: Pod) -> int:
     stop, supervisor = Stop(), Supervisor(pod.redactor)
     stop.watch_signals()
     try:
-        client = Client(pod, stop)
-        if blobs := fetch_blobs(pod, client, {}):
-            Merger(pod, install.prepare(pod, supervisor, stop), supervisor, stop.is_due).publish(blobs, client)
+        workspace = Workspace(pod, supervisor, stop)
+        publish(workspace, Playwright(workspace), Client(pod, stop), {}, stop=stop.is_due)
     except (GoneError, StoppedError) as error:
         log(f"The reports were not merged: {str(error) or 'the pod is being stopped'}.")
         return 1
@@ -37,73 +38,96 @@ def main(pod: Pod) -> int:
     return 0
 
 
-def is_whole(blob: Path) -> bool:
-    try:
-        with zipfile.ZipFile(blob) as archive:
-            return any(name.endswith(".jsonl") for name in archive.namelist()) and archive.testzip() is None
-    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        return False
+def publish(
+    workspace: Workspace, framework: Framework, client: Client, own: Mapping[int, Path], *, stop: Callable[[], bool]
+) -> None:
+    """`own` has the blobs that this pod has already, by turn."""
+    if isinstance(framework, Playwright):
+        _Merger(workspace, framework, client, stop).publish(own)
 
 
-def fetch_blobs(pod: Pod, client: Client, known: dict[int, Path]) -> list[Path]:
-    """Every whole blob of the run. `known` holds those that this pod has already."""
-    folder = pod.scratch("blobs")
-    blobs = []
-    for shard in range(pod.assignment.shards):
-        path = protocol.blob_path(shard)
-        file = folder / Path(path).name
-        try:
-            if shard in known:
-                os.link(known[shard], file)
-            elif not client.download(path, file):
-                raise RefusedError("it left no report")
-            elif not is_whole(file):
-                raise RefusedError("its report is damaged")
-        except RefusedError as error:
-            log(f"Shard {shard} is missing from the merged report: {error}.")
-        else:
-            blobs.append(file)
-    return blobs
+def _ledger(blobs: list[dict[str, Any]], tests: list[dict[str, Any]]) -> protocol.Ledger:
+    return protocol.Ledger([protocol.Blob(**each) for each in blobs], [protocol.Entry(**each) for each in tests])
 
 
-class Merger:
-    def __init__(self, pod: Pod, suite: install.Suite, supervisor: Supervisor, stop: Callable[[], bool]) -> None:
-        self._pod, self._suite, self._supervisor, self._stop = pod, suite, supervisor, stop
+class _Merger:
+    def __init__(self, workspace: Workspace, playwright: Playwright, client: Client, stop: Callable[[], bool]) -> None:
+        self._workspace, self._playwright, self._client, self._stop = workspace, playwright, client, stop
+        self._pod = workspace.pod
 
-    def publish(self, blobs: list[Path], client: Client) -> None:
-        output = self._merge(blobs)
-        if not output and len(blobs) > 1:
+    def publish(self, own: Mapping[int, Path]) -> None:
+        ledger = self._client.ask("GET", "/ledger", _ledger)
+        found = self._gather(ledger, own)
+        if not found:
+            return
+        output = self._merge(self._with_the_rest(ledger, found))
+        if not output and len(found) > 1:
             # A whole zip can still hold nonsense, and one such aborts the merge.
-            usable = [blob for blob in blobs if self._merge([blob])]
-            log(f"Merging {len(usable)} of {len(blobs)} reports: Playwright cannot read the rest.")
-            output = self._merge(usable) if usable else None
+            usable = {key: blob for key, blob in found.items() if self._merge([blob])}
+            log(f"Merging {len(usable)} of {len(found)} reports: Playwright cannot read the rest.")
+            output = self._merge(self._with_the_rest(ledger, usable)) if usable else None
         if not output:
             raise ProblemError("RunnerFailed", "Playwright could not merge the reports. Its output is above.")
+        self._upload(output)
 
-        index = output / protocol.HTML_INDEX
-        report = sorted(file for file in (output / protocol.HTML_REPORT).rglob("*") if file.is_file() and file != index)
-        scrubbing.scrub_report(index, self._pod.redactor)
-        json = scrubbing.scrub(
-            output / protocol.PLAYWRIGHT_JSON, output / "redacted.json", self._pod.redactor, playwrights=True
+    def _gather(self, ledger: protocol.Ledger, own: Mapping[int, Path]) -> dict[tuple[int, int], Path]:
+        """Each whole blob, by shard and turn, with only the results that count."""
+        folder, found, kept = self._pod.scratch("blobs"), {}, defaultdict(set)
+        for test in ledger.tests:
+            kept[test.shard, test.turn].add(test.id.removesuffix(protocol.in_viewport("", test.viewport)))
+        for blob in ledger.blobs:
+            key, path = (blob.shard, blob.turn), protocol.blob_path(blob.shard, blob.turn)
+            target = folder / Path(path).name
+            try:
+                is_here = blob.shard == self._pod.shard and blob.turn in own
+                file = own[blob.turn] if is_here else folder / "download"
+                if not (is_here or self._client.download(path, file)):
+                    raise RefusedError("it is missing")
+                blobs.rewrite(file, target, kept[key], blob.viewport)
+                blobs.origin(target)
+            except (RefusedError, *blobs.DAMAGE) as error:
+                log(f"The report {path} cannot be merged, so its tests have no steps or output: {error}.")
+            else:
+                found[key] = target
+        return found
+
+    def _with_the_rest(self, ledger: protocol.Ledger, found: Mapping[tuple[int, int], Path]) -> list[Path]:
+        rest = [test for test in ledger.tests if (test.shard, test.turn) not in found]
+        if not rest:
+            return list(found.values())
+        folder, config = self._pod.scratch("composed"), blobs.origin(next(iter(found.values())))
+        files = {path: folder / str(n) for n, path in enumerate(path for test in rest for path in test.attachments)}
+        stored = {path: file for path, file in files.items() if self._client.download(path, file)}
+        root = self._workspace.source.root
+        blobs.compose(
+            folder / "rest.zip", rest, config, stored, lambda file: os.path.relpath(root / file, config["rootDir"])
         )
-        client.upload(protocol.PLAYWRIGHT_JSON, json)
-        for file in report:
-            client.upload(file.relative_to(output).as_posix(), file)
-        if not client.upload(protocol.HTML_INDEX, index):
-            raise ProblemError("RunnerFailed", "The merged report was not stored.")
+        return [*found.values(), folder / "rest.zip"]
 
-    def _merge(self, blobs: list[Path]) -> Path | None:
+    def _merge(self, reports: list[Path]) -> Path | None:
         """The folder that holds the merged reports under their artifact paths, or None if Playwright failed."""
         inputs, output = self._pod.scratch("merge-input"), self._pod.scratch("merge-output")
-        for blob in blobs:
+        for blob in reports:
             os.link(blob, inputs / blob.name)
         html, json = output / protocol.HTML_REPORT, output / protocol.PLAYWRIGHT_JSON
-        env = {name: value for name, value in self._suite.env.items() if not name.startswith(_REPORTER_VARIABLES)}
+        env = {name: value for name, value in self._workspace.env.items() if not name.startswith(_REPORTER_VARIABLES)}
         env |= NEVER_OPEN
         env |= {"PLAYWRIGHT_HTML_OUTPUT_DIR": str(html), "PLAYWRIGHT_HTML_REPORT": str(html)}
         env |= {"PLAYWRIGHT_JSON_OUTPUT_NAME": str(json)}
-        command = self._suite.command("merge-reports", "--reporter=html,json", str(inputs))
-        if self._supervisor.run(command, cwd=self._suite.source.working_dir, env=env, stop=self._stop).stopped:
+        command = self._playwright.command("merge-reports", "--reporter=html,json", str(inputs))
+        cwd = self._workspace.source.working_dir
+        if self._workspace.supervisor.run(command, cwd=cwd, env=env, stop=self._stop).stopped:
             raise StoppedError
         # The exit code tells nothing: it is 0 when a reporter throws, on some versions.
         return output if (output / protocol.HTML_INDEX).is_file() and json.is_file() else None
+
+    def _upload(self, output: Path) -> None:
+        index, redactor = output / protocol.HTML_INDEX, self._pod.redactor
+        report = sorted(file for file in (output / protocol.HTML_REPORT).rglob("*") if file.is_file() and file != index)
+        scrubbing.scrub_report(index, redactor)
+        json = scrubbing.scrub(output / protocol.PLAYWRIGHT_JSON, output / "redacted.json", redactor, playwrights=True)
+        self._client.upload(protocol.PLAYWRIGHT_JSON, json)
+        for file in report:
+            self._client.upload(file.relative_to(output).as_posix(), file)
+        if not self._client.upload(protocol.HTML_INDEX, index):
+            raise ProblemError("RunnerFailed", "The merged report was not stored.")

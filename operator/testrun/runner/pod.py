@@ -45,7 +45,7 @@ class Pod:
 
     @property
     def shard(self) -> int:
-        return int(os.environ.get("JOB_COMPLETION_INDEX") or 0)
+        return int(os.environ.get(protocol.SHARD_VARIABLE) or os.environ.get("JOB_COMPLETION_INDEX") or 0)
 
     @property
     def cpus(self) -> int:

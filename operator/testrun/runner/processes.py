@@ -75,6 +75,7 @@ class Supervisor:
         stop: Callable[[], bool],
         grace_seconds: float = 0,
         quiet: bool = False,
+        interrupt_group: bool = False,
         on_tick: Callable[[], None] = lambda: None,
         on_output: Callable[[], None] = lambda: None,
     ) -> Finished:
@@ -105,7 +106,7 @@ class Supervisor:
             if interrupted_at is None:
                 if stop():
                     interrupted_at = time.monotonic()
-                    os.kill(child.pid, signal.SIGINT)
+                    (os.killpg if interrupt_group else os.kill)(child.pid, signal.SIGINT)
             elif time.monotonic() - interrupted_at >= grace_seconds:
                 forced = True
                 if grace_seconds:
@@ -129,10 +130,10 @@ class Supervisor:
         """Playwright writes its reports last, and may be waiting for a teardown, a worker or a server that hangs."""
         started = time.monotonic()
         os.kill(child.pid, signal.SIGINT)  # the second one skips the teardown
-        _signal_all(signal.SIGTERM, but=child.pid)
+        _signal(set(descendants()) - {child.pid}, signal.SIGTERM)
         while child.returncode is None and (waited := time.monotonic() - started) < 2 * _TERM_SECONDS:
             if waited >= _TERM_SECONDS:
-                _signal_all(signal.SIGKILL, but=child.pid)
+                _signal(set(descendants()) - {child.pid}, signal.SIGKILL)
             self._pump(_TICK_SECONDS)
             self._reap()
 
@@ -142,15 +143,15 @@ class Supervisor:
         while self._reap() and not done() and time.monotonic() < deadline:
             self._pump(5 * _TICK_SECONDS)
 
-    def end_all(self) -> None:
+    def end_all(self, spared: Collection[int] = ()) -> None:
         """SIGTERM to every descendant, then SIGKILL until none is left."""
-        if not self._reap():
-            return
-        started = time.monotonic()
-        _signal_all(signal.SIGTERM)
+        started, number = time.monotonic(), signal.SIGTERM
         while self._reap() and (waited := time.monotonic() - started) < _TERM_SECONDS + _KILL_SECONDS:
-            if waited >= _TERM_SECONDS:
-                _signal_all(signal.SIGKILL)
+            if not (left := descendants(spared)):
+                return
+            if number == signal.SIGTERM or waited >= _TERM_SECONDS:
+                _signal(left, number)
+                number = signal.SIGKILL
             self._pump(_TICK_SECONDS)
 
     def _pump(self, timeout: float) -> None:
@@ -174,7 +175,7 @@ class Supervisor:
                 self._child.returncode = os.waitstatus_to_exitcode(status)
 
 
-def _signal_all(number: signal.Signals, but: int | None = None) -> None:
-    for pid in set(descendants()) - {but}:
+def _signal(pids: Collection[int], number: signal.Signals) -> None:
+    for pid in pids:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)

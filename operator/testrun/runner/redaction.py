@@ -124,9 +124,16 @@ class Redactor:
     def __init__(
         self, values: Iterable[str] = (), known: Sequence[dict[bytes, bytes]] = (), *, keep_length: bool = False
     ) -> None:
-        self._known = [*known, *map(_forms, sorted({part for value in values for part in _parts(value)}))]
+        self._known, self._keep_length = list(known), keep_length
+        self.values: set[str] = set()
+        self.learn(values)
+
+    def learn(self, values: Iterable[str]) -> None:
+        """Safe while other threads redact: each list is replaced, never changed."""
+        parts = {part for value in values for part in _parts(value)}
+        self.values = self.values | parts
+        self._known = [*self._known, *map(_forms, sorted(parts))]
         self._forms = sorted((pair for forms in self._known for pair in forms.items()), key=lambda pair: -len(pair[0]))
-        self._keep_length = keep_length
         self.longest = len(self._forms[0][0]) if self._forms else 0
 
     def plus(self, tokens: Iterable[str]) -> "Redactor":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from testrun.runner.protocol import Failure, Outcome, Result
+from testrun.runner.sightings import Sightings
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Attempt:
     duration_ms: int = 0
     errors: list[Failure] = field(default_factory=list)
     attachments: list[str] = field(default_factory=list)
+    evidence: Sightings | None = None
 
     @property
     def passed(self) -> bool:
@@ -59,6 +61,7 @@ def result(test_id: str, attempts: list[Attempt], *, running: bool = False, fina
         duration_ms=sum(attempt.duration_ms for attempt in attempts),
         failure=_failure(failed[-1]) if failed else None,
         attachments=[path for attempt in attempts for path in attempt.attachments],
+        evidence=next((attempt.evidence for attempt in reversed(attempts) if not attempt.not_run), None),
     )
 
 

@@ -19,9 +19,15 @@ def _plain(value: object) -> object:
         return clip(value)
     if isinstance(value, list):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
         return {name: _plain(item) for name, item in vars(value).items()}
     return value
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(_plain(message), ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def encode_batch(pod: str, first: int, events: Iterable[protocol.Event]) -> tuple[bytes, int]:
@@ -30,7 +36,7 @@ def encode_batch(pod: str, first: int, events: Iterable[protocol.Event]) -> tupl
     room = protocol.MAX_BATCH_BYTES - len(head) - len(end)
     parts: list[bytes] = []
     for event in events:
-        part = json.dumps(_plain(event), ensure_ascii=False, separators=(",", ":")).encode()
+        part = encode(event)
         room -= len(part) + 1
         if room < 0 and parts:
             break
@@ -47,6 +53,8 @@ class Sender:
         self._ended = False  # the operator has an Ended
         self._reply = protocol.Reply(stop=False, merge=False)  # to the last batch that had events
         self.refused = False
+        self.release: list[str] = []  # what the last reply asked for
+        self.heartbeat_seconds = protocol.HEARTBEAT_SECONDS
         threading.Thread(target=self._run, daemon=True).start()
 
     def send(self, event: protocol.Event) -> None:
@@ -68,7 +76,7 @@ class Sender:
             while True:
                 self._deliver_batch()
                 with self._changed:
-                    self._changed.wait_for(lambda: self._waiting, protocol.HEARTBEAT_SECONDS)
+                    self._changed.wait_for(lambda: self._waiting, self.heartbeat_seconds)
         except GoneError:
             pass  # the client keeps the reason
         except Exception as error:
@@ -82,7 +90,7 @@ class Sender:
             events = list(self._waiting)
         body, count = encode_batch(self._pod.name, self._delivered, events)
         try:
-            reply = self._client.post_events(self._pod.shard, body)
+            reply = self._client.ask("POST", f"/shards/{self._pod.shard}/events", protocol.Reply, body)
         except RefusedError as error:
             self._end_after_refusal(f"The operator refused this shard's results ({error})")
             return
@@ -93,6 +101,7 @@ class Sender:
                 self._ended |= isinstance(self._waiting.popleft(), protocol.Ended)
                 self._reply = reply
             self._delivered += count
+            self.release = reply.release
             self._changed.notify_all()
 
     def _end_after_refusal(self, reason: str) -> None:

@@ -1,17 +1,23 @@
 """The `test` command: one shard, from its first heartbeat to its last upload."""
 
 import dataclasses
-import json
+import itertools
+import time
+from pathlib import Path
 
-from testrun.runner import install, memory, merge, playwright, protocol, scrubbing
+from testrun.runner import blobs, frameworks, login, memory, merge, protocol, scrubbing
 from testrun.runner.attachments import Attachments
 from testrun.runner.client import Client, GoneError
+from testrun.runner.framework import Framework
 from testrun.runner.pod import Pod
-from testrun.runner.problems import ProblemError, problem_of
+from testrun.runner.problems import problem_of
 from testrun.runner.processes import Supervisor
-from testrun.runner.sender import Sender
+from testrun.runner.sender import Sender, encode
+from testrun.runner.session import LiveSession
 from testrun.runner.stopping import Stop, StoppedError
 from testrun.runner.text import log
+from testrun.runner.turn import Turn
+from testrun.runner.workspace import Workspace
 
 
 def main(pod: Pod) -> int:
@@ -26,22 +32,25 @@ class _Shard:
         self._client = Client(pod, self._stop)
         self._sender = Sender(pod, self._client, self._stop)
         self._supervisor = Supervisor(pod.redactor)
-        self._suite: install.Suite | None = None
-        self._attachments: Attachments | None = None
-        self._blob = pod.work_dir / "scratch" / "blob" / "report.zip"
+        self._attachments = Attachments(self._client, pod.shard, pod.scratch("attachments"))
+        self._suite: tuple[Workspace, Framework] | None = None
+        self._session: LiveSession | None = None
+        self._turns: list[Turn] = []
 
     def run(self) -> int:
         """The exit code says whether everything was delivered. The verdict is the operator's business."""
         self._sender.send(self._test())
+        self._sender.heartbeat_seconds = protocol.HEARTBEAT_SECONDS
         try:
-            stored = False
+            stored: dict[int, Path] = {}
             try:
-                stored = self._upload()
+                self._upload(stored)
             finally:
-                self._sender.send(protocol.Uploaded(stored))
+                self._sender.send(protocol.Uploaded(list(stored)))
                 reply = self._sender.flush()
-            if reply.merge:
-                self._merge(stored)
+            if reply.merge and self._suite:
+                # A run that was stopped needs its report most, so only losing the operator cuts this short.
+                merge.publish(*self._suite, self._client, stored, stop=lambda: bool(self._client.gone))
         except (GoneError, StoppedError):
             log(f"Giving up: {self._client.gone}.")
             return 1
@@ -53,11 +62,15 @@ class _Shard:
     def _test(self) -> protocol.Ended:
         kills = memory.oom_kills(self._pod.cgroup_dir)
         try:
-            ended = self._prepare_and_test()
-        except StoppedError:
+            ended = self._take_turns(*self._prepare())
+        except (StoppedError, GoneError):
             ended = protocol.Ended("none", self._stop.cause)
         except Exception as error:
             ended = protocol.Ended("none", problem=problem_of(error))
+        if self._session:
+            self._session.close()
+        if self._stop.problem and ended.status != "passed":
+            ended = protocol.Ended(ended.status, problem=self._stop.problem)
         if ended.status != "passed" and memory.oom_kills(self._pod.cgroup_dir) > kills:
             ended = dataclasses.replace(ended, problem=memory.OOM_KILLED)
         if ended.problem:
@@ -66,41 +79,55 @@ class _Shard:
             log(f"Stopped early by the {ended.stopped_by}.")
         return ended
 
-    def _prepare_and_test(self) -> protocol.Ended:
-        pod, send = self._pod, self._sender.send
-        suite = self._suite = install.prepare(pod, self._supervisor, self._stop)
-        send(protocol.Prepared(suite.playwright.version, suite.source.commit))
-        if self._stop.is_due():
-            raise StoppedError
-        self._attachments = Attachments(self._client, pod.shard, pod.scratch("attachments"))
-        tests = playwright.Playwright(pod, suite, self._supervisor, self._stop)
-        left_out = tests.can_leave_out(self._carried()) if pod.assignment.failed_only else []
-        return tests.run_tests(left_out, blob=self._blob, send=send, attach=self._attachments.add)
+    def _prepare(self) -> tuple[Workspace, Framework]:
+        workspace = Workspace(self._pod, self._supervisor, self._stop)
+        framework = frameworks.prepare(workspace)
+        self._suite = workspace, framework
+        self._sender.send(protocol.Prepared(framework.version, workspace.source.commit))
+        self._session = login.sign_in(workspace, self._client)
+        return self._suite
 
-    def _carried(self) -> dict[str, str]:
-        file = self._pod.scratch("carried") / protocol.CARRIED
-        return dict(json.loads(file.read_bytes())) if self._client.download(protocol.CARRIED, file) else {}
+    def _take_turns(self, workspace: Workspace, framework: Framework) -> protocol.Ended:
+        if self._pod.assignment.shards > 1:
+            self._sender.heartbeat_seconds = protocol.SHARED_HEARTBEAT_SECONDS
+        worst = protocol.Ended("passed")
+        for number in itertools.count(1):
+            if (viewport := self._next_viewport(number)) is None:
+                break
+            self._attachments.drain()  # a new invocation clears the last one's files
+            workspace.env |= self._session.env if self._session else {}
+            self._turns.append(turn := Turn(workspace, self._client, self._sender, self._attachments, number, viewport))
+            ended = turn.run(framework)
+            if ended == protocol.Ended("failed") and turn.has_failures:
+                worst = ended
+            elif ended != protocol.Ended("passed"):
+                return ended
+        return worst
 
-    def _upload(self) -> bool:
-        """Tell whether the blob is stored."""
+    def _next_viewport(self, turn: int) -> str | None:
+        """None when nothing is left for this shard."""
+        since, startup_ms = time.monotonic(), self._turns[-1].startup_ms if self._turns else 0
+        self._sender.flush()
+        while True:
+            idle = protocol.Idle(self._pod.name, turn, startup_ms, round(1000 * (time.monotonic() - since)))
+            answer = self._client.ask("POST", f"/shards/{self._pod.shard}/next", protocol.Next, encode(idle))
+            if answer.action == "end":
+                return None
+            if self._stop.is_due():
+                raise StoppedError
+            if answer.action == "run":
+                return answer.viewport
+            time.sleep(answer.seconds)
+
+    def _upload(self, stored: dict[int, Path]) -> None:
         self._supervisor.end_all()
-        if self._attachments:
-            self._attachments.finish()
-        if not merge.is_whole(self._blob):
-            return False
-        try:
-            self._blob = scrubbing.scrub(self._blob, self._pod.scratch("redacted") / "report.zip", self._pod.redactor)
-        except scrubbing.UnreadableError as error:
-            log(f"This shard's report was not stored: {error}")
-            return False
-        return self._client.upload(protocol.blob_path(self._pod.shard), self._blob)
-
-    def _merge(self, stored: bool) -> None:
-        blobs = merge.fetch_blobs(self._pod, self._client, {self._pod.shard: self._blob} if stored else {})
-        if not blobs:
-            return
-        if not self._suite:
-            raise ProblemError("RunnerFailed", "This pod has no Playwright to merge the other shards' reports with.")
-        # A run that was stopped needs its report most, so only losing the operator cuts this short.
-        merger = merge.Merger(self._pod, self._suite, self._supervisor, lambda: bool(self._client.gone))
-        merger.publish(blobs, self._client)
+        self._attachments.drain()
+        folder = self._pod.scratch("redacted")
+        for turn in (turn for turn in self._turns if blobs.is_whole(turn.blob)):
+            try:
+                blob = scrubbing.scrub(turn.blob, folder / f"{turn.number}.zip", self._pod.redactor)
+            except scrubbing.UnreadableError as error:
+                log(f"A report of this shard was not stored: {error}")
+                continue
+            if self._client.upload(protocol.blob_path(self._pod.shard, turn.number), blob):
+                stored[turn.number] = blob

@@ -44,6 +44,8 @@ def prepare(pod: Pod) -> Source:
         commit = (root / ".git" / "HEAD").read_text().strip()  # the clone leaves it detached
     elif assignment.source == "configMap":
         _copy_config_map(pod.config_map_dir, empty_folder(root))
+    elif assignment.source == "local":
+        root = Path.cwd()
     else:
         original, inner = image_folder(Path.cwd(), inner)
         root = _mirror(original.resolve(), empty_folder(root), skip=pod.work_dir)

@@ -5,6 +5,8 @@ import signal
 import time
 from typing import Literal
 
+from testrun.runner.protocol import Problem
+
 Cause = Literal["deadline", "operator", "signal"]
 
 
@@ -18,6 +20,7 @@ class Stop:
     def __init__(self, deadline: float = math.inf) -> None:
         self._deadline = deadline
         self._cause: Cause | None = None
+        self.problem: Problem | None = None
         self.signalled_at: float | None = None  # on the monotonic clock
 
     def watch_signals(self) -> None:
@@ -26,6 +29,12 @@ class Stop:
 
     def request(self, cause: Cause) -> None:
         self._cause = self.cause or cause
+
+    def fail(self, problem: Problem) -> None:
+        """Nothing that the tests do from now on would mean anything."""
+        if not self.is_due():
+            self.problem = problem
+            self.request("operator")
 
     @property
     def cause(self) -> Cause | None:

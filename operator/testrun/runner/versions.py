@@ -74,9 +74,13 @@ def release(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
+def system_of(version: str) -> str:
+    """The newest Ubuntu that the official images of a version are built on."""
+    return "noble" if release(version) >= _FIRST_NOBLE else "jammy"
+
+
 def _image_for(version: str, current: str, python: bool) -> str:
     """Keep the user's mirror and flavour when their tag names a version."""
     if tag_version(current) not in (None, version):
         return _TAG.sub(lambda _: f":v{version}", current.partition("@")[0])
-    system = "noble" if release(version) >= _FIRST_NOBLE else "jammy"
-    return f"mcr.microsoft.com/playwright{'/python' * python}:v{version}-{system}"
+    return f"mcr.microsoft.com/playwright{'/python' * python}:v{version}-{system_of(version)}"

@@ -17,7 +17,7 @@ from testrun.runner.source import Source, lineage
 
 STEM = "playwright.testrun.config"
 _EXTENSIONS = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")  # in the order that Playwright tries them
-_SCRIPTS = ("configure.cjs", "lister.cjs", "records.cjs", "reporter.cjs", "selector.cjs", "shared-ids.cjs")
+_SCRIPTS = ("configure", "groups", "records", "releasing", "reporter", "shared-ids", "sharing")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def write(source: Source, option: str | None, scratch: Path, settings: Mapping[s
     scripts = scratch / "node_modules" / "testrun"  # Playwright does not transpile what is in node_modules
     scripts.mkdir(parents=True)
     for name in _SCRIPTS:
-        (scripts / name).write_bytes(pkgutil.get_data("testrun.runner", f"js/{name}") or b"")
+        (scripts / f"{name}.cjs").write_bytes(pkgutil.get_data("testrun.runner", f"js/{name}.cjs") or b"")
     (scripts / "settings.json").write_text(json.dumps(settings))
 
     esm = _is_module(folder, config)

@@ -1,23 +1,63 @@
 """Where runners report. `testrun.runner.protocol` describes the requests."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 from sqlalchemy.exc import IntegrityError
 
 from testrun.adapters.artifacts import Artifacts
-from testrun.adapters.database import results, runs
+from testrun.adapters.database import plans, results, runs
 from testrun.adapters.database.engine import Database
+from testrun.adapters.sessions import Keeper
+from testrun.adapters.vaults import Vault
 from testrun.adapters.volume import VolumeFullError
-from testrun.core import artifacts, tokens
-from testrun.core.progress import ConflictError, TooManyTestsError
+from testrun.api.base import duration
+from testrun.api.resources import TestRun
+from testrun.api.session import Session
+from testrun.core import artifacts, names, tokens, verdict
+from testrun.core.progress import ConflictError, RefusedError, Shard
+from testrun.core.session import SessionError
 from testrun.core.text import invalid
 from testrun.runner import protocol
 
-_BATCH = TypeAdapter(protocol.Batch)
+RUN_ROUTE = "/runner/v1/runs/{uid}"
+
+_BATCH, _IDLE, _LISTING = TypeAdapter(protocol.Batch), TypeAdapter(protocol.Idle), TypeAdapter(protocol.Listing)
+_FAILURES_SHOWN_AT_ONCE = 3
+
+
+def _json(answer: object) -> web.Response:
+    return web.Response(body=to_json(answer), content_type="application/json")
+
+
+@contextlib.contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise web.HTTPBadRequest(text=invalid(error)) from None
+    except IntegrityError:
+        raise web.HTTPBadRequest(text="a test is planned twice") from None
+    except (RefusedError, OverflowError) as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
+    except ConflictError as error:
+        raise web.HTTPConflict(text=str(error)) from None
+    except SessionError as error:
+        kind = web.HTTPServiceUnavailable if error.reason == "IdentityUnavailable" else web.HTTPBadRequest
+        raise kind(text=str(error)) from None
+
+
+def _is_news(run: TestRun, shard: Shard, batch: protocol.Batch) -> bool:
+    """Other results wait for the run's next tick, so that status writes do not follow the size of the suite."""
+    if (batch.first == 0 and not shard.prepared) or any(isinstance(event, protocol.Ended) for event in batch.events):
+        return True
+    failed = sum(isinstance(event, protocol.Result) and event.outcome == "failed" for event in batch.events)
+    return bool(failed) and shard.failed - failed < (verdict.failure_limit(run, shard.suite) or _FAILURES_SHOWN_AT_ONCE)
 
 
 @dataclass(frozen=True)
@@ -25,50 +65,60 @@ class RunnerEndpoint:
     database: Database
     store: Artifacts
     token_key: bytes
+    keeper: Keeper
+    vault_of: Callable[[TestRun, Session], Vault]
     on_news: Callable[[str], None]  # of a run, by uid: something came that could decide it
 
     def application(self) -> web.Application:
         app = web.Application(client_max_size=protocol.MAX_BATCH_BYTES)
-        run = "/runner/v1/runs/{uid}"
-        app.router.add_post(run + r"/shards/{index:\d{1,3}}/events", self._events)
-        app.router.add_put(run + "/artifacts/{path:.+}", self._upload)
-        app.router.add_get(run + "/artifacts/{path:.+}", self._download)
+        shard = RUN_ROUTE + r"/shards/{index:\d{1,3}}"
+        app.router.add_post(shard + "/events", self._events)
+        app.router.add_post(shard + "/next", self._next)
+        app.router.add_post(shard + "/share", self._share)
+        app.router.add_get(RUN_ROUTE + "/ledger", self._ledger)
+        app.router.add_put(RUN_ROUTE + "/artifacts/{path:.+}", self._upload)
+        app.router.add_get(RUN_ROUTE + "/artifacts/{path:.+}", self._download)
+        app.router.add_get(RUN_ROUTE + "/session", self._grant)
+        app.router.add_put(RUN_ROUTE + "/session", self._renewed)
         return app
 
-    async def _open_run(self, request: web.Request) -> tuple[str, runs.OpenRun]:
+    async def open_run(self, request: web.Request) -> TestRun:
         uid = request.match_info["uid"]
         if not tokens.authorizes(self.token_key, uid, request.headers.get("Authorization", "")):
             raise web.HTTPUnauthorized(text="the token is not this run's")
         run = await self.database.read(runs.find_open, uid)
         if run is None:
             raise web.HTTPGone(text="the run is closed")
-        return uid, run
+        return run
 
     async def _events(self, request: web.Request) -> web.Response:
-        uid, run = await self._open_run(request)
-        index = int(request.match_info["index"])
-        if index >= run.shards:
-            raise web.HTTPBadRequest(text=f"the run has {run.shards} shards")
-        try:
+        run, index = await self.open_run(request), int(request.match_info["index"])
+        with _refusals():
             batch = _BATCH.validate_json(await request.read())
-            shard = await self.database.write(results.record, uid, index, run.shards, batch, datetime.now(UTC))
-        except ValidationError as error:
-            raise web.HTTPBadRequest(text=invalid(error)) from None
-        except IntegrityError:
-            raise web.HTTPBadRequest(text="a test is planned twice") from None
-        except (TooManyTestsError, OverflowError) as error:
-            raise web.HTTPBadRequest(text=str(error)) from None
-        except ConflictError as error:
-            raise web.HTTPConflict(text=str(error)) from None
+            shard = await self.database.write(results.record, run, index, batch, datetime.now(UTC))
+        if _is_news(run, shard, batch):
+            self.on_news(run.metadata.uid)
+        stop = run.status.finished or shard.loss is not None
+        return _json(protocol.Reply(stop, shard.merges, shard.asked.tests if shard.asked else []))
 
-        # Plain results wait for the run's next tick, so that status writes do not follow the size of the suite.
-        first_contact = batch.first == 0 and not shard.prepared
-        if first_contact or any(isinstance(event, protocol.Ended) for event in batch.events):
-            self.on_news(uid)
-        return web.json_response(asdict(protocol.Reply(stop=run.finished, merge=shard.merges)))
+    async def _next(self, request: web.Request) -> web.Response:
+        run, index = await self.open_run(request), int(request.match_info["index"])
+        with _refusals():
+            idle = _IDLE.validate_json(await request.read())
+            return _json(await self.database.write(plans.next_for, run, index, idle, datetime.now(UTC)))
+
+    async def _share(self, request: web.Request) -> web.Response:
+        run, index = await self.open_run(request), int(request.match_info["index"])
+        with _refusals():
+            listing = _LISTING.validate_json(await request.clone(client_max_size=protocol.MAX_LISTING_BYTES).read())
+            return _json(await self.database.write(plans.share, run, index, listing, datetime.now(UTC)))
+
+    async def _ledger(self, request: web.Request) -> web.Response:
+        run = await self.open_run(request)
+        return _json(await self.database.read(results.ledger, run.metadata.uid))
 
     async def _upload(self, request: web.Request) -> web.Response:
-        uid, run = await self._open_run(request)
+        run = await self.open_run(request)
         path, size = request.match_info["path"], request.content_length
         if refusal := artifacts.refusal(path):
             raise web.HTTPBadRequest(text=refusal)
@@ -77,21 +127,42 @@ class RunnerEndpoint:
         if size > protocol.MAX_ARTIFACT_BYTES:
             raise web.HTTPRequestEntityTooLarge(protocol.MAX_ARTIFACT_BYTES, size)
         try:
-            await self.store.put(f"{run.artifacts}/{path}", request.content.iter_any(), size)
+            await self.store.put(f"{names.artifacts(run)}/{path}", request.content.iter_any(), size)
         except VolumeFullError as error:
-            await self.database.write(runs.note_loss, uid, str(error))
+            await self.database.write(runs.note_loss, run.metadata.uid, str(error))
             raise web.HTTPRequestEntityTooLarge(0, size, text=str(error)) from None
         if path == protocol.HTML_INDEX:
-            await self.database.write(runs.mark_merged, uid)
+            await self.database.write(runs.mark_merged, run.metadata.uid)
         return web.Response(status=204)
 
     async def _download(self, request: web.Request) -> web.Response:
-        _, run = await self._open_run(request)
-        path = request.match_info["path"]
-        if path not in (protocol.CARRIED, *map(protocol.blob_path, range(run.shards))):
+        run, path = await self.open_run(request), request.match_info["path"]
+        if artifacts.refusal(path):  # a runner reads only what runners wrote
             raise web.HTTPNotFound
         try:
-            size, content = await self.store.get(f"{run.artifacts}/{path}")
+            size, content = await self.store.get(f"{names.artifacts(run)}/{path}")
         except FileNotFoundError:
             raise web.HTTPNotFound from None
         return web.Response(body=content, headers={"Content-Length": str(size)})
+
+    async def _grant(self, request: web.Request) -> web.Response:
+        run, now = await self.open_run(request), datetime.now(UTC)
+        spec, status = run.spec, run.status
+        if spec.session is None:
+            raise web.HTTPBadRequest(text="the run has no session")
+        deadline = (status.start_time or now) + duration(spec.timeout)
+        until = now + duration(spec.cleanup_timeout) if status.finished else deadline
+        with _refusals():
+            vault = self.vault_of(run, spec.session)
+            return _json(await self.keeper.grant(spec.session, vault, spec.base_url, until, verify=False))
+
+    async def _renewed(self, request: web.Request) -> web.Response:
+        run = await self.open_run(request)
+        session = run.spec.session
+        # Test pods have the same token, but there are none yet.
+        if not (session and session.renew_command) or run.status.job:
+            raise web.HTTPBadRequest(text="The run is not waiting for a session.")
+        with _refusals():
+            await self.keeper.replace(session, self.vault_of(run, session), await request.read())
+        self.on_news(run.metadata.uid)
+        return _json({})

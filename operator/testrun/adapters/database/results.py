@@ -1,79 +1,90 @@
 """What runners reported."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
+from itertools import chain
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Integer, String, bindparam, case, delete, func, insert, select, update
 
-from testrun.adapters.database.tables import runs, shards, tests
+from testrun.adapters.database import plans, shards
+from testrun.adapters.database.tables import runs, tests
+from testrun.api.resources import TestRun
 from testrun.core import progress
-from testrun.core.progress import ACCEPTED, BEST_TO_WORST, CARRIED, Progress, Shard, TestRecord
-from testrun.runner.protocol import Batch, Event, Failure, Outcome, Planned, Result
+from testrun.core.progress import ACCEPTED, BEST_TO_WORST, CARRIED, UNHANDED, Progress, Shard, TestRecord
+from testrun.runner import sightings
+from testrun.runner.protocol import Batch, Entry, Event, Failure, Ledger, Outcome, Planned, Released, Result
+from testrun.runner.sightings import Sightings
 
-_SHARD = TypeAdapter(Shard)
+_SIGHTINGS = TypeAdapter(Sightings)
 _SAMPLES = 10
 
 _uid, _index = bindparam("uid", type_=String), bindparam("index", type_=Integer)
 _severity = case({outcome: rank for rank, outcome in enumerate(BEST_TO_WORST)}, value=tests.c.outcome)
-_worst = select(func.max(_severity).label("severity")).where(tests.c.run == _uid).group_by(tests.c.id).subquery()
-_place = func.row_number().over(partition_by=tests.c.id, order_by=(_severity.desc(), tests.c.shard))
+_worst = (
+    select(func.max(tests.c.viewport).label("viewport"), func.max(_severity).label("severity"))
+    .where(tests.c.run == _uid)
+    .group_by(tests.c.id)
+    .subquery()
+)
+_place = func.row_number().over(partition_by=tests.c.id, order_by=(_severity.desc(), tests.c.shard, tests.c.turn))
 _ranked = select(tests, _place.label("place")).where(tests.c.run == _uid)
 
 _FLAGS = select(runs.c.merged, runs.c.stored, runs.c.loss).where(runs.c.uid == _uid)
-_STATES = select(shards.c.shard, shards.c.state).where(shards.c.run == _uid)
-_STATE = select(shards.c.state).where(shards.c.run == _uid, shards.c.shard == _index)
-_SET_STATE = update(shards).where(shards.c.run == _uid, shards.c.shard == _index)
-_SET_RESULT = update(tests).where(tests.c.run == _uid, tests.c.shard == _index, tests.c.id == bindparam("test"))
+_SET_RESULT = update(tests).where(
+    tests.c.run == _uid, tests.c.id == bindparam("test"), tests.c.shard == _index, tests.c.turn == bindparam("during")
+)
 _IS_CARRIED = (tests.c.run == _uid) & (tests.c.shard == CARRIED)
 _DROP_CARRIED = delete(tests).where(_IS_CARRIED, tests.c.id == bindparam("test"))
-_COUNTS = select(_worst.c.severity, func.count()).group_by(_worst.c.severity)
+_COUNTS = select(_worst.c.viewport, _worst.c.severity, func.count()).group_by(_worst.c.viewport, _worst.c.severity)
 
 
-def _shards(db: Connection, uid: str) -> dict[int, Shard]:
-    return {row.shard: _SHARD.validate_python(row.state) for row in db.execute(_STATES, {"uid": uid})}
-
-
-def record(db: Connection, uid: str, index: int, of: int, batch: Batch, now: datetime) -> Shard:
-    """Takes a batch from shard `index` of `of`, whole or not at all."""
-    key = {"uid": uid, "index": index}
-    stored = db.scalar(_STATE, key)
-    before = None if stored is None else _SHARD.validate_python(stored)
+def record(db: Connection, run: TestRun, index: int, batch: Batch, now: datetime) -> Shard:
+    """Takes a shard's batch, whole or not at all."""
+    uid, pods = run.metadata.uid, run.pods
+    before = shards.load(db, uid, index)
+    if before is None and index >= pods + len(Progress.of(shards.of_run(db, uid)).lost):
+        raise progress.RefusedError("the run has no such shard")
     shard, events = progress.accept(before, batch, now)
-    _record_tests(db, uid, index, events)
+    _record_tests(db, uid, index, shard, events)
+    for released in (event for event in events if isinstance(event, Released)):
+        # With nobody asking for them any more, the shard runs them in its next turn.
+        plans.hand_over(
+            db, uid, index, shard.turn, released.tests, before.asked.taker if before and before.asked else index
+        )
 
-    if shard.uploaded and not (before and before.uploaded):
-        everyone = (_shards(db, uid) | {index: shard}).values()
-        uploads = [each.uploaded for each in everyone if each.uploaded]
-        shard = replace(shard, merges=len(uploads) == of and any(upload.blob for upload in uploads))
-    state = _SHARD.dump_python(shard, mode="json")
-    if before is None:
-        db.execute(insert(shards), {"run": uid, "shard": index, "state": state})
-    else:
-        db.execute(_SET_STATE, key | {"state": state})
+    if shard.uploaded and not (before and before.uploaded) and shard.prepared and not shard.loss:
+        heard = Progress.of(shards.of_run(db, uid) | {index: shard})
+        # One that went with its pod may yet get a successor.
+        done = [each for each in heard.shards.values() if each.uploaded and each.finished]
+        shard = replace(shard, merges=len(done) == pods and bool(heard.blobs))
+    shards.save(db, uid, index, shard)
     return shard
 
 
-def _record_tests(db: Connection, uid: str, index: int, events: Sequence[Event]) -> None:
+def _record_tests(db: Connection, uid: str, index: int, shard: Shard, events: Sequence[Event]) -> None:
     planned = [
-        asdict(test) | {"run": uid, "shard": index, "outcome": "notRun"}
+        asdict(test) | {"run": uid, "shard": index, "turn": shard.turn, "viewport": shard.viewport, "outcome": "notRun"}
         for event in events
         if isinstance(event, Planned)
         for test in event.tests
     ]
-    # Only the latest result counts, and one for a test that was not planned matches no row.
+    # Only the latest result counts, and one for a test that is not this turn's matches no row.
     latest = {event.test_id: event for event in events if isinstance(event, Result)}
     outcomes = [
         {
             "uid": uid,
             "index": index,
+            "during": shard.turn,
             "test": result.test_id,
             "outcome": result.outcome,
             "attempts": result.attempts,
             "duration_ms": result.duration_ms,
             "failure": result.failure and asdict(result.failure),
             "attachments": result.attachments or None,
+            "evidence": result.evidence and asdict(result.evidence),
         }
         for result in latest.values()
     ]
@@ -84,29 +95,67 @@ def _record_tests(db: Connection, uid: str, index: int, events: Sequence[Event])
         db.execute(_SET_RESULT, outcomes)
 
 
-def carry_over(db: Connection, source: str, uid: str) -> dict[str, str]:
-    """Starts a run from another's results, and returns the accepted outcomes by id. The rest count as not run."""
-    if _shards(db, uid):
-        return {}  # it is under way already
+def carry_over(db: Connection, source: str, uid: str) -> None:
+    """Starts a run from another's accepted results. The rest count as not run."""
+    if shards.of_run(db, uid):
+        return  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
-    rows = []
-    for test in each_test(db, source):
-        kept = test if test.outcome in ACCEPTED else replace(test, outcome="notRun", attempts=0, failure=None)
-        rows.append(asdict(kept) | {"run": uid, "shard": CARRIED, "attachments": None})
+    ranked, rows = _ranked.subquery(), []
+    for row in db.execute(select(ranked).where(ranked.c.place == 1), {"uid": source}).mappings():
+        place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
+        rows.append({**row, **place, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
     if rows:
         db.execute(insert(tests), rows)
-    return {str(row["id"]): str(row["outcome"]) for row in rows if row["outcome"] in ACCEPTED}
 
 
-def progress_of(db: Connection, uid: str) -> Progress:
+def progress_of(db: Connection, run: TestRun) -> Progress:
+    uid = run.metadata.uid
     flags = db.execute(_FLAGS, {"uid": uid}).first()
     if flags is None:
         return Progress()
-    heard = _shards(db, uid)
-    rows = db.execute(_COUNTS, {"uid": uid}) if heard else ()
-    counts = {BEST_TO_WORST[severity]: number for severity, number in rows}
+    heard = Progress.of(shards.of_run(db, uid))
+    by_viewport: defaultdict[str, dict[Outcome, int]] = defaultdict(dict)
+    counts: Counter[Outcome] = Counter()
+    for viewport, severity, number in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
+        by_viewport[viewport][BEST_TO_WORST[severity]] = number
+        counts[BEST_TO_WORST[severity]] += number
     named = [outcome for outcome in counts if outcome not in ("passed", "skipped")]
-    return Progress(heard, counts, with_outcomes(db, uid, named, _SAMPLES), flags.merged, flags.stored, flags.loss)
+    is_quiet = all(shard.ended for shard in heard.shards.values())
+    return replace(
+        heard,
+        counts=dict(counts),
+        samples=with_outcomes(db, uid, named, _SAMPLES),
+        by_viewport=dict(by_viewport),
+        evidence=evidence_of(db, run) if run.spec.evidence and is_quiet else {},
+        **flags._asdict(),
+    )
+
+
+def evidence_of(db: Connection, run: TestRun) -> dict[str, Sightings]:
+    """By viewport. A test that ran in several shards counts once here too."""
+    uid, ranked = run.metadata.uid, _ranked.subquery()
+    everyone = shards.of_run(db, uid).values()
+    found = {}
+    for viewport in run.spec.viewport_names:
+        of_tests = select(ranked.c.evidence).where(ranked.c.place == 1, ranked.c.viewport == viewport)
+        stored = db.scalars(of_tests.where(ranked.c.evidence.is_not(None)), {"uid": uid})
+        outside = [shard.evidence[viewport] for shard in everyone if viewport in shard.evidence]
+        found[viewport] = sightings.merge(chain(map(_SIGHTINGS.validate_python, stored), outside))
+    return found
+
+
+def ledger(db: Connection, uid: str) -> Ledger:
+    entries = [
+        Entry(
+            *(test.id, test.project, test.file, test.line, test.title, test.viewport, test.shard, test.turn),
+            *(test.outcome, test.attempts, test.duration_ms),
+            error=test.failure.message if test.failure else "",
+            attachments=list(test.attachments),
+        )
+        for test in each_test(db, uid)
+        if test.shard != CARRIED
+    ]
+    return Ledger(Progress.of(shards.of_run(db, uid)).blobs, entries)
 
 
 def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int) -> list[TestRecord]:
@@ -135,4 +184,6 @@ def each_test(
             duration_ms=row.duration_ms,
             failure=row.failure and Failure(**row.failure),
             attachments=row.attachments or (),
+            viewport=row.viewport,
+            turn=row.turn,
         )

@@ -1,6 +1,5 @@
 """The record of each run, which outlives its TestRun."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
@@ -11,7 +10,7 @@ from testrun.core import names
 
 _THIS_RUN = runs.c.uid == bindparam("run")
 _UPDATE = update(runs).where(_THIS_RUN)
-_RECORD = select(runs.c.artifacts, runs.c.resource).where(_THIS_RUN, ~runs.c.stored)
+_OPEN = select(runs.c.resource).where(_THIS_RUN, ~runs.c.stored)
 
 
 def save(db: Connection, run: TestRun) -> None:
@@ -29,17 +28,10 @@ def save(db: Connection, run: TestRun) -> None:
         db.execute(insert(runs), row)
 
 
-@dataclass(frozen=True)
-class OpenRun:
-    artifacts: str
-    shards: int
-    finished: bool
-
-
-def find_open(db: Connection, uid: str) -> OpenRun | None:
+def find_open(db: Connection, uid: str) -> TestRun | None:
     """A run is open to its runners until it is stored."""
-    row = db.execute(_RECORD, {"run": uid}).first()
-    return row and OpenRun(row.artifacts, row.resource["spec"]["shards"], "completionTime" in row.resource["status"])
+    resource = db.scalar(_OPEN, {"run": uid})
+    return None if resource is None else TestRun.model_validate(resource)
 
 
 def mark_merged(db: Connection, uid: str) -> None:

@@ -43,6 +43,8 @@ tests = Table(
     Column("run", ForeignKey("runs.uid", ondelete="CASCADE"), primary_key=True),
     Column("id", String, primary_key=True),
     Column("shard", Integer, primary_key=True),
+    Column("turn", Integer, primary_key=True, server_default="0"),
+    Column("viewport", String, nullable=False, server_default=""),
     Column("project", String, nullable=False),
     Column("file", String, nullable=False),
     Column("line", Integer, nullable=False),
@@ -52,6 +54,32 @@ tests = Table(
     Column("duration_ms", Integer, nullable=False, default=0),
     Column("failure", JSON(none_as_null=True)),
     Column("attachments", JSON(none_as_null=True)),
+    Column("evidence", JSON(none_as_null=True)),
+    # From the plan. A test that runs wherever it is needed, or was kept from an earlier run, has no group.
+    Column("group", String),
+    Column("position", Integer),
+    Column("estimate_ms", Integer),
+    Column("digest", String),  # of its file
+)
+
+history = Table(
+    "history",
+    metadata,
+    Column("scope", String, primary_key=True),
+    Column("test", String, primary_key=True),
+    Column("duration_ms", Integer, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Column("digest", String, nullable=False),
+    Column("seen_at", Float, nullable=False),
+)
+
+profiles = Table(
+    "profiles",
+    metadata,
+    Column("scope", String, primary_key=True),
+    Column("selection", String, primary_key=True),
+    Column("profile", JSON, nullable=False),
+    Column("seen_at", Float, nullable=False),
 )
 
 deliveries = Table(

@@ -10,7 +10,7 @@
   <testsuite name="{{ file }}" tests="{{ tests|length }}" failures="{{ outcomes.count('failed') }}" errors="{{ outcomes|select('in', unfinished)|list|length }}" skipped="{{ outcomes.count('skipped') }}" time="{{ tests|sum(attribute='duration_ms') / 1000 }}">
   {% for test in tests %}
     {% set error = test.failure.message if test.failure else "" %}
-    <testcase classname="{{ file }}" name="{% if test.project %}[{{ test.project }}] {% endif %}{{ test.title }}" file="{{ file }}" line="{{ test.line }}" time="{{ test.duration_ms / 1000 }}">
+    <testcase classname="{{ file }}" name="{{ test.label }}{{ test.title }}" file="{{ file }}" line="{{ test.line }}" time="{{ test.duration_ms / 1000 }}">
     {% if test.outcome == "failed" %}
       <failure message="{{ error.partition('\n')[0] }}">{{ error }}</failure>
     {% elif test.outcome == "flaky" %}

@@ -1,9 +1,11 @@
 // Turns the user's config into the one that runs in the pod. Playwright's workers load it too.
 const fs = require('fs');
 const path = require('path');
-const record = require('./records.cjs');
-const selector = require('./selector.cjs');
+const { record } = require('./records.cjs');
 const settings = require('./settings.json');
+
+// The session, the viewport and evidence.
+const hooks = process.env.TESTRUN_HOOKS && require(process.env.TESTRUN_HOOKS);
 
 const asList = value => (value === undefined ? [] : [value].flat());
 
@@ -27,7 +29,6 @@ function theirReporters(config) {
 }
 
 function reporters(config) {
-  if (settings.listFile) return [[require.resolve('./lister.cjs'), { strict: !!config.failOnFlakyTests }]];
   // This variable would redirect our blob as well as theirs.
   const theirBlob = process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;
   delete process.env.PLAYWRIGHT_BLOB_OUTPUT_FILE;
@@ -54,21 +55,18 @@ function hasSetup(config) {
 // specs only after the setup, so this pattern, which ignores no file, notes which of the two is under way.
 let loading = false;
 const loadingProbe = pattern(() => {
-  if (!loading && !settings.listFile) record({ type: 'loading' });
+  if (!loading) record({ type: 'loading' });
   loading = true;
   return false;
 });
 
-const leftOut = new Set(settings.leftOut);
-const isLeftOut = pattern(titles => leftOut.has(selector(titles)));
-
 // What applies alike to the config and to each project, since a project's value hides the config's.
-function adapt(part) {
+function adapt(part, inheritedUse) {
   const adapted = { ...part };
   if (settings.baseURL) adapted.use = { ...part.use, baseURL: settings.baseURL };
+  if (hooks) adapted.use = hooks.adaptUse(adapted.use, inheritedUse);
   if (part.workers !== undefined) adapted.workers = workerCount(part.workers);
   if (part.testIgnore !== undefined) adapted.testIgnore = [...asList(part.testIgnore), loadingProbe];
-  if (leftOut.size && part.grepInvert !== undefined) adapted.grepInvert = [...asList(part.grepInvert), isLeftOut];
   return adapted;
 }
 
@@ -78,8 +76,8 @@ function configure(config) {
     ...config,
     forbidOnly: config.forbidOnly ?? settings.forbidOnly,
     reporter: reporters(config),
+    shard: settings.shared ? null : config.shard,
     testIgnore: config.testIgnore ?? [],
-    ...(leftOut.size ? { grepInvert: config.grepInvert ?? [] } : {}),
     workers: settings.workers ?? config.workers ?? '50%',
     use: {
       ...config.use,
@@ -87,7 +85,7 @@ function configure(config) {
       screenshot: config.use?.screenshot ?? 'only-on-failure',
     },
   });
-  if (Array.isArray(config.projects)) result.projects = config.projects.map(adapt);
+  if (Array.isArray(config.projects)) result.projects = config.projects.map(project => adapt(project, config.use));
   return result;
 }
 

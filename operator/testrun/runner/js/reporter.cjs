@@ -1,8 +1,10 @@
 // Passes on what Playwright says, as it happens. What it means is decided in results.py and ending.py.
 const fs = require('fs');
 const path = require('path');
-const record = require('./records.cjs');
+const { describeTest, record } = require('./records.cjs');
+const releasing = require('./releasing.cjs');
 const settings = require('./settings.json');
+const sharing = require('./sharing.cjs');
 
 const EXTENSIONS = {
   'application/json': '.json',
@@ -21,10 +23,7 @@ function describeError(error) {
   return { message: message.slice(0, 2 * settings.maxText), file: error.location?.file, line: error.location?.line };
 }
 
-function describeTest(test) {
-  const [, project, , ...titles] = test.titlePath();
-  return { id: test.id, project, file: test.location.file, line: test.location.line, titles };
-}
+const hasPreprocess = ({ version }) => Number(version.split('.')[1]) >= 62;
 
 module.exports = class {
   constructor({ hasSetup }) {
@@ -32,22 +31,41 @@ module.exports = class {
     record({ type: 'configured', hasSetup });
   }
 
+  version() {
+    return 'v2';
+  }
+
   printsToStdio() {
     return false;
   }
 
-  onBegin(config, suite) {
-    const plan = { type: 'plan', tests: suite.allTests().map(describeTest) };
+  onConfigure(config) {
+    this.config = config;
+    // Playwright applies these filters after a share would be taken, so with them it runs all that it lists.
+    this.takesShare = !config.shard && !settings.lastFailed;
+    if (this.takesShare && !hasPreprocess(config)) sharing.oncePlaywrightHasLoaded(config);
+  }
+
+  preprocess(run) {
+    if (this.takesShare) sharing.inPreprocess(run);
+  }
+
+  onBegin(suite) {
+    const tests = suite.allTests();
+    if (!this.takesShare) sharing.list(this.config, suite);
+    this.released = releasing(tests);
+    const plan = { type: 'plan', tests: tests.map(describeTest) };
     // After a failed start Playwright makes up an empty suite, and only then hands over the errors. Let them go first.
-    if (plan.tests.length) record(plan);
+    if (tests.length) record(plan);
     else queueMicrotask(() => record(plan));
   }
 
   onTestBegin(test) {
-    record({ type: 'testBegin', id: test.id });
+    if (!this.released.has(test)) record({ type: 'testBegin', id: test.id });
   }
 
   onTestEnd(test, result) {
+    if (this.released.has(test)) return;
     record({
       type: 'testEnd',
       id: test.id,
@@ -68,10 +86,17 @@ module.exports = class {
     record({ type: 'end', status: result.status });
   }
 
+  // Early versions expect every method of a reporter that hears of the config before the tests are loaded.
+  onStdOut() {}
+  onStdErr() {}
+  onStepBegin() {}
+  onStepEnd() {}
+  onExit() {}
+
   asFile({ name, path: file, body, contentType }) {
     if (!file && body) {
       const extension = EXTENSIONS[String(contentType).split(';')[0]] ?? '';
-      file = path.join(settings.bodiesDir, `${this.bodies++}${extension}`);
+      file = path.join(settings.channel, `body-${this.bodies++}${extension}`);
       fs.writeFileSync(file, body);
     }
     return file ? [{ name: String(name), file: path.resolve(file) }] : [];
