@@ -65,6 +65,14 @@ def test_a_session_reads_and_is_saved_the_same_however_it_was_copied(key, saved)
     assert b"refresh-canary" not in value
 
 
+@given(
+    st.lists(st.binary() | st.sampled_from([b"{}", b"{", b'{"level": "info"}'])),
+    st.sampled_from([TEXT.encode(), COOKIE]),
+)
+def test_a_commands_session_is_found_after_any_log(log, session):
+    assert account.produced(b"\r\n".join([*log, session, b""]), NOW) == TOKENS
+
+
 def test_credentials_are_keys_or_fields_and_keys_win():
     inside = {"anon_key": "inner", "Username": "a@example.com", "client-id": "app", "serviceRoleKey": SERVICE}
     stored = keys(inside, NEXT_PUBLIC_SUPABASE_ANON_KEY="\ufeffouter\n", password=" pass word \r\n")

@@ -28,6 +28,7 @@ _ALIASES = {
     "servicekey": "servicerolekey",
     "secretkey": "servicerolekey",
 }
+_LINES_TRIED = 20
 _TIME, _SECONDS = TypeAdapter(datetime), TypeAdapter(FiniteFloat)
 
 
@@ -163,8 +164,15 @@ def read(keys: Mapping[str, bytes]) -> Account:
 
 
 def produced(output: bytes, now: float) -> Tokens:
-    """The session in a renewCommand's output."""
-    tokens = tokens_of(_session_in(_document(output)), now)
+    """The session at the end of a renewCommand's output. Before it may come a log, such as npm's banner."""
+    starts = [line.start() for line in re.finditer(rb"^(\{|base64-)", output, re.MULTILINE)]
+    for start in starts[-_LINES_TRIED:]:
+        with contextlib.suppress(MalformedError):
+            document = _document(output[start:])
+            break
+    else:
+        document = _document(output)
+    tokens = tokens_of(_session_in(document), now)
     if not (tokens.access_token or tokens.refresh_token):
         raise MalformedError("has no access_token and no refresh_token")
     return tokens
