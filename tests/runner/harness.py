@@ -70,7 +70,7 @@ class Runner:
         self.env["PATH"] = f"{self.folder / 'bin'}:{self.env['PATH']}"
 
     def start(
-        self, command: str = "test", *, shard: int = 0, same_pod: bool = False, **fields: Any
+        self, command: str = "test", /, *, shard: int = 0, same_pod: bool = False, **fields: Any
     ) -> subprocess.Popen[bytes]:
         usual = protocol.Assignment(self._operator.url, "image", "shop:1", 1, time.time() + 300, grace_seconds=30)
         assignment = json.dumps(dataclasses.asdict(dataclasses.replace(usual, **fields)))
@@ -101,6 +101,6 @@ class Runner:
     def wait(self, code: int = 0) -> None:
         assert self.processes[-1].wait(180) == code, self.log
 
-    def run(self, command: str = "test", *, code: int = 0, **fields: Any) -> None:
+    def run(self, command: str = "test", /, *, code: int = 0, **fields: Any) -> None:
         self.start(command, **fields)
         self.wait(code)

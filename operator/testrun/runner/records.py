@@ -39,6 +39,7 @@ class Translator:
         self._unsettled: dict[str, protocol.Outcome] = {}
         self._share: set[str] | None = None
         self.progress = ending.Progress()
+        self.problem: protocol.Problem | None = None  # that the framework could not report itself
         self.first_test_at: float | None = None  # of its own share, on the monotonic clock
 
     @property
@@ -66,6 +67,8 @@ class Translator:
                 self._report(record["id"])
             case "seen":
                 self._sightings.add(record)
+            case "problem":
+                self.problem = self.problem or protocol.Problem("LoadFailed", self._redactor.text(record["message"]))
             case "released":
                 self._send(protocol.Released([self._id(each) for each in record["ids"]]))
             case "error" if len(progress.errors) < _MAX_ERRORS:

@@ -24,7 +24,6 @@ class Turn:
         outlets = records.Outlets(sender.send, attachments.add, self._share)
         self._translator = records.Translator(pod, workspace.source.root, number, viewport, outlets)
         self._asked: list[str] = []
-        self._problem: protocol.Problem | None = None
         self.number, self.blob = number, self._channel.blob
         self.startup_ms = 0
 
@@ -65,8 +64,8 @@ class Turn:
                 file.unlink(missing_ok=True)
 
         self.startup_ms = round(1000 * ((translator.first_test_at or time.monotonic()) - started))
-        if self._problem:
-            return replace(ended, problem=ended.problem or self._problem)
+        if translator.problem:
+            return replace(ended, problem=ended.problem or translator.problem)
         if assignment.find_leftovers and not ended.problem:
             stop, redactor = workspace.stop.is_due, workspace.pod.redactor
             if leftovers := leaks.find(workspace.supervisor, running_before, stop, redactor):
@@ -92,7 +91,7 @@ class Turn:
                 raise ProblemError("LoadFailed", "The suite's list of tests is over 64 MiB. Split it with spec.args.")
             tests = self._client.ask("POST", path, protocol.Share, body).tests
         except RefusedError as error:  # a spec that did not load is the better explanation, so let the framework end
-            self._problem = protocol.Problem("TestsDiffer", str(error))
+            self._translator.problem = protocol.Problem("TestsDiffer", str(error))
         self._channel.share(self._own_ids(tests))
         return tests
 
