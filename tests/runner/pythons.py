@@ -46,6 +46,7 @@ class Invocation:
         self.root, self.channel, plugins = folder / "source", folder / "channel", folder / "plugins"
         write(self.root, {"pytest.ini": "[pytest]\n", **files})
         usual = {"root": str(self.root), "baseURL": None, "workers": None, "seed": 1, "maxText": 8000, "secrets": []}
+        usual["hasFfmpeg"] = True
         write(self.channel, {"pytest.json": json.dumps(usual | settings), "records.jsonl": ""})
         plugins.mkdir()
         (plugins / "testrun_pytest").symlink_to(Path(testrun.runner.__file__).parent / "py/testrun_pytest")

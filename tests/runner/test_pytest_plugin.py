@@ -3,6 +3,7 @@
 import itertools
 import json
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -221,18 +222,14 @@ def test_pytest_exit_is_never_a_pass(invoke, workers):
 
 # Like Playwright's sync API: calls wait in a greenlet of their own, and spin once that is dead.
 GREENLETS = """\
-import greenlet, pytest, time
-answers, test = [], greenlet.getcurrent()
-def dispatch():
-    while True:
-        open("waiting", "w").close()
-        time.sleep(0.01)
-        if answers: test.switch()
-dispatcher = greenlet.greenlet(dispatch)
+import asyncio, greenlet, pytest
+loop, test = asyncio.new_event_loop(), greenlet.getcurrent()
+loop.call_soon(lambda: open("waiting", "w").close())
+dispatcher = greenlet.greenlet(loop.run_forever)
 @pytest.fixture
 def tab():
     yield
-    answers.append(1)
+    loop.call_soon(test.switch)
     dispatcher.switch()
     open("closed", "w").write(str(dispatcher.dead))
 def test_hangs(tab): dispatcher.switch()
@@ -245,6 +242,7 @@ def test_sigint_interrupts_the_running_test_and_its_teardown_can_still_use_the_b
     run = invoke({"test_a.py": GREENLETS}, workers=workers)
     run.send("share", run.tests)
     wait_until((run.root / "waiting").exists)
+    time.sleep(0.1)  # until the loop is in select()
     run.process.send_signal(signal.SIGINT)
     assert run.wait() == "interrupted"
     assert outcomes(run) == {"test_hangs": "interrupted"}
@@ -283,9 +281,12 @@ def test_saves(output_path):
 @pytest.mark.parametrize(
     ("files", "options"),
     [
-        ({}, ["retain-on-failure", "only-on-failure", "off"]),
+        ({}, ["retain-on-failure", "only-on-failure", "retain-on-failure"]),
         ({"pytest.ini": "[pytest]\naddopts = --tracing off --screenshot=on --video=on"}, ["off", "on", "on"]),
-        ({"conftest.py": "def record(context): context.tracing.start()"}, ["off", "only-on-failure", "off"]),
+        (
+            {"conftest.py": "def record(new): new(record_video_dir='v').tracing.start()"},
+            ["off", "only-on-failure", "off"],
+        ),
     ],
 )
 def test_what_explains_a_failure_is_kept_unless_the_suite_decides(invoke, files, options):

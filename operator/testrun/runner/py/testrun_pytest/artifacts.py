@@ -29,18 +29,20 @@ class Artifacts:
     def pytest_collection_finish(self) -> None:
         if self._is_unset("screenshot"):
             self._config.option.screenshot = "only-on-failure"
-        if self._is_unset("tracing") and not self._suite_traces_itself():
+        # Asking twice for a context's trace or video is an error.
+        if self._is_unset("tracing") and not self._suite_has(b"tracing.start("):
             self._config.option.tracing = "retain-on-failure"
+        if self._is_unset("video") and self._channel.settings["hasFfmpeg"] and not self._suite_has(b"record_video"):
+            self._config.option.video = "retain-on-failure"
 
     def _is_unset(self, option: str) -> bool:
         return getattr(self._config.option, option, None) == "off" and f"--{option}" not in self._given
 
-    def _suite_traces_itself(self) -> bool:
-        """Starting a second trace of one context is an error."""
+    def _suite_has(self, code: bytes) -> bool:
         for module in list(sys.modules.values()):
             with contextlib.suppress(Exception):  # anything can be in sys.modules
                 file = vars(module)["__file__"]
-                if self._channel.is_own(file) and b"tracing.start(" in Path(file).read_bytes():
+                if self._channel.is_own(file) and code in Path(file).read_bytes():
                     return True
         return False
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import signal
@@ -44,4 +45,6 @@ class Interrupts:
             raise KeyboardInterrupt
         while main.parent is not None:
             main = main.parent
+        with contextlib.suppress(RuntimeError):  # or it would go back to a wait that the next call does not end
+            asyncio.get_running_loop().call_soon_threadsafe(lambda: None)
         main.throw(KeyboardInterrupt)
