@@ -79,7 +79,8 @@ def test_leaks(browser_type):
     assert status["summary"]["passed"] == 1
 
 
-def test_a_clean_suite_passes_on_two_workers_and_leaves_nothing(ns):
+def test_a_clean_suite_finds_its_image_passes_on_two_workers_and_leaves_nothing(ns):
     files = {"requirements.txt": "pytest-playwright\npytest-xdist\n", "test_a.py": CATALOG, "test_b.py": CATALOG}
-    status = ns.run(files, image=setting("PYTHON_IMAGE"), workers=2, leakCheck="strict").passes()
+    status = ns.run(files, workers=2, leakCheck="strict").passes()
     assert (status["summary"]["passed"], status["summary"]["skipped"]) == (2, 2)
+    assert status["image"] == setting("PYTHON_IMAGE")

@@ -177,6 +177,17 @@ def test_an_install_that_cannot_work_says_why(bare, operator, files, install, re
     assert said in operator.problem.message
 
 
+def test_an_image_without_pip_asks_for_the_python_one(bare, operator):
+    for link in bare.folder.glob("python/lib/*/site-packages/pip*"):
+        link.unlink()
+    write(bare.app, PASSING)
+    bare.run(source="configMap", image="mcr.microsoft.com/playwright:v1.56.1-noble")
+    assert (operator.problem.reason, operator.problem.wanted) == (
+        "ImageUnsupported",
+        protocol.Wanted("pytest", "1.56.1"),
+    )
+
+
 def test_a_drivers_version_allows_the_python_package_of_its_release():
     assert versions.python_requirement("1.57.0-beta-1764944708000") == "playwright>=1.57,<=1.57.0"
 

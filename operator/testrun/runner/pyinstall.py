@@ -10,6 +10,7 @@ from typing import Any
 
 from testrun.runner import pyprojects, versions
 from testrun.runner.problems import ProblemError
+from testrun.runner.protocol import Wanted
 from testrun.runner.text import log, tail
 from testrun.runner.workspace import Workspace
 
@@ -46,6 +47,11 @@ class Python:
     def version(self) -> str:
         """Playwright's, if it is installed."""
         return self.packages.get("playwright", [""])[0]
+
+    @property
+    def browsers(self) -> set[str]:
+        """The folders that its Playwright looks for, such as chromium-1194."""
+        return versions.browsers_of(Path(self.packages["playwright"][1], "driver/package")) if self.version else set()
 
 
 def prepare(workspace: Workspace, *, pytest: bool) -> Python:
@@ -89,17 +95,22 @@ class _Installer:
             if versions.release(version) < (_OLDEST_PYTEST,):
                 message = f"The suite uses pytest {version}, and the oldest supported is {_OLDEST_PYTEST}. Upgrade it."
                 raise ProblemError("VersionMismatch", message)
-        if python.version:
-            wanted = versions.browsers_of(Path(python.packages["playwright"][1], "driver", "package"))
-            if problem := versions.mismatch(python.version, wanted, self._image, python=True):
-                raise ProblemError(problem.reason, problem.message)
+        if python.version and (problem := versions.mismatch(python.version, python.browsers, self._image, python=True)):
+            raise ProblemError(problem.reason, problem.message, Wanted("pytest", python.version))
 
     def _venv(self, name: str, base: Python) -> Path:
         """It also sees the packages of `base`, and so needs no pip of its own: the official image has no ensurepip."""
         venv, has_pip = self._scratch / name, "pip" in base.packages
-        self._ask(
-            [base.program, "-I", "-m", "venv", *["--without-pip"] * has_pip, str(venv)], "create a virtual environment"
-        )
+        command = [base.program, "-I", "-m", "venv", *["--without-pip"] * has_pip, str(venv)]
+        if self._assignment.source == "local":
+            self._ask(command, "create a virtual environment")
+        # An image with none of these was not made for Python, as Playwright's for Node.js was not.
+        elif not (base.packages or self._workspace.has("uv")) or self._workspace.run(command, self._scratch).code:
+            raise ProblemError(
+                "ImageUnsupported",
+                f"The Python of the image {self._assignment.image} lacks pip or venv. "
+                "Add them, or set spec.image to Playwright's official image for Python.",
+            )
         lines = [f"import site; site.addsitedir({folder!a})\n" for folder in base.site_folders]
         for folder in venv.glob("lib/*/site-packages"):
             (folder / "zz-image.pth").write_text("".join(lines))  # last, so that the project's own come first

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import re
 import zlib
+from pathlib import Path
 
 from testrun.runner import ending, protocol, pyinstall
 from testrun.runner.channel import Channel
@@ -47,10 +48,13 @@ class Pytest:
         assignment, env = self._pod.assignment, self._workspace.env
         # Every pod must collect the same tests, also from a set or from random numbers.
         seed = zlib.crc32(assignment.run_id.encode())
+        browsers = env.get("PLAYWRIGHT_BROWSERS_PATH") or f"{env.get('HOME')}/.cache/ms-playwright"
+        ffmpeg = (Path(browsers, name) for name in self._python.browsers if name.startswith("ffmpeg"))
         settings = {
             "root": str(self._workspace.source.root),
             "baseURL": assignment.base_url,
             "workers": assignment.workers,
+            "hasFfmpeg": any(folder.is_dir() for folder in ffmpeg),
             "seed": seed,
             "maxText": protocol.MAX_TEXT_CHARS,
             "secrets": sorted(self._pod.redactor.values),
