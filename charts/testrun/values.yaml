@@ -44,6 +44,8 @@ storage:
   existingClaim: ""
   # How long results and artifacts stay after their TestRun is gone.
   retention: 720h
+  # How much of the volume cached dependencies may take. 0 turns the cache off.
+  cacheSize: 3Gi
 
 # DEBUG, INFO, WARNING or ERROR.
 logLevel: INFO

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from testrun.api.settings import Settings
+
 REPO = Path(__file__).parents[2]
 CHART = REPO / "charts/testrun"
 
@@ -110,6 +112,7 @@ def test_default_settings(default):
         "TESTRUN_CONTACT_TIMEOUT": "30s",
         "TESTRUN_SILENCE_TIMEOUT": "2m",
         "TESTRUN_RETENTION": "720h",
+        "TESTRUN_CACHE_SIZE": "3GiB",
         "TESTRUN_LOG_LEVEL": "INFO",
         "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
         "TESTRUN_TRUSTED_PROXIES": "0",
@@ -132,6 +135,13 @@ def test_values_reach_the_pod():
         assert container["image"] == "registry.example/testrun:7"
         assert (env["TESTRUN_URL"], env["TZ"]) == ("https://runs.example", "UTC")
         assert json.loads(env["TESTRUN_RUN_RESOURCES"])["limits"] == {"cpu": "2", "memory": "4000000000"}
+
+
+@pytest.mark.parametrize(("size", "expected"), [(0, 0), ("500M", 500_000_000), ("1.5Gi", 3 * 2**29)])
+def test_operator_reads_the_cache_size_as_kubernetes_would(size, expected, monkeypatch):
+    for name, value in env_of(pod_of(render({"storage": {"cacheSize": size}}))["containers"][0]).items():
+        monkeypatch.setenv(name, value)
+    assert Settings().cache_size == expected
 
 
 def test_cluster_wide_rights_are_exactly_those_needed(default):
@@ -223,6 +233,7 @@ def test_chart_and_default_image_carry_the_package_version(default):
         ({"runs": {"operatorURL": "testrun.svc"}}, "operatorURL"),
         ({"runs": {"resources": {"requests": {"memory": "1GB"}}}}, "memory"),
         ({"storage": {"retention": "30d"}}, "retention"),
+        ({"storage": {"cacheSize": "3GB"}}, "cacheSize"),
         ({"logLevel": "LOUD"}, "logLevel"),
     ],
 )

@@ -28,6 +28,8 @@
       value: {{ $values.runs.silenceTimeout | quote }}
     - name: TESTRUN_RETENTION
       value: {{ $values.storage.retention | quote }}
+    - name: TESTRUN_CACHE_SIZE
+      value: {{ printf "%vB" $values.storage.cacheSize | quote }}
     - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
       value: {{ $values.webhook.badSignaturesPerMinute | int | quote }}
     - name: TESTRUN_TRUSTED_PROXIES

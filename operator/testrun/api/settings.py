@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ByteSize, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from testrun.api.base import Json, duration
@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     contact_timeout: Span
     silence_timeout: Span
     retention: Span
+    cache_size: ByteSize = ByteSize(0)  # of all cached dependencies
     bad_signatures_per_minute: int = 30
     trusted_proxies: int = 0  # in front of the webhook, each adding to X-Forwarded-For
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

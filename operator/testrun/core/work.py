@@ -55,6 +55,7 @@ def assignment(
         for_tests(run, settings.url, (run.status.start_time or now if work.role == "test" else now) + work.limit),
         source="git" if source.git else "configMap" if source.config_map else "image",
         image=work.image(settings),
+        cache=run.spec.cache and settings.cache_size > 0,
         git_url=git_url,
         # A later pod must get the commit that the first ones did, wherever the branch is by then.
         git_revision=_tested(run) or (source.git or GitSource()).revision or "",

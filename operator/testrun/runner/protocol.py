@@ -12,6 +12,9 @@ Every request carries `Authorization: Bearer <run token>`, and its path is relat
     GET  /artifacts/<path>         a blob or an attachment, or 404
     GET  /session                  a session.Grant
     PUT  /session                  what the renewCommand produced
+    GET  /cache/<key>              cached dependencies, or 404
+    POST /cache/<key>              asks to be the one that saves them, answered by {"granted": bool}
+    PUT  /cache/<key>              saves them, with Content-Length
 
 A shard works in turns, numbered from 1, each of which is one invocation of the framework. It asks what is `next`,
 starts the framework, sends what that lists, and runs its `share`.
@@ -85,6 +88,7 @@ class Assignment:
     command: str = ""  # runs in place of a framework
     task: str = ""  # the shell command of a cleanup or a renewal
     install: str = "auto"
+    cache: bool = False
     args: list[str] = field(default_factory=list)
     base_url: str | None = None
     workers: int | None = None
