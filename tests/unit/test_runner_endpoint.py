@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from testrun.adapters import volume
+from testrun.adapters import reporting, volume
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import results, runs, tables
 from testrun.adapters.database.engine import Database
@@ -132,7 +132,7 @@ async def test_results_that_are_carried_over_cannot_hide_a_failure_that_never_ra
 async def test_retention_removes_only_what_has_been_gone_for_long(operator, tmp_path):
     context = SimpleNamespace(database=operator.database, store=operator.store, settings=SETTINGS)
     await operator.send(0, 0, plan("a"))
-    await storing.store_reports(context, RUN, merged=False)
+    await reporting.store_reports(operator.database, operator.store, RUN, merged=False)
     await storing.remove_expired(context)
     (report,) = tmp_path.glob("artifacts/**/results.json")
     assert json.loads(report.read_text())["tests"][0]["outcome"] == "notRun"

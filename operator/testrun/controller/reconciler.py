@@ -5,6 +5,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from testrun.adapters import reporting
 from testrun.adapters.database import history, plans, results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
@@ -13,7 +14,7 @@ from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
 from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod, Secret
-from testrun.controller import logins, storing
+from testrun.controller import logins
 from testrun.controller.cache import Grouped, R, Tracked, group_key, owner_key
 from testrun.controller.context import Context
 from testrun.controller.launch import launch
@@ -211,7 +212,7 @@ class Reconciler:
     async def _store(self, seen: Observation) -> None:
         run, database = seen.run, self._context.database
         try:
-            await storing.store_reports(self._context, run, merged=seen.progress.merged)
+            await reporting.store_reports(database, self._context.store, run, merged=seen.progress.merged)
             await self._logs.store(run, seen.pods)
         except Exception as error:
             if not (isinstance(error, VolumeFullError) or seen.overdue):

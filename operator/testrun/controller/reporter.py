@@ -8,9 +8,9 @@ from testrun.adapters.database import results, runs
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, Repository
+from testrun.adapters.reporting import evidence_report
 from testrun.adapters.workqueue import WorkQueue, backoff
 from testrun.api.resources import TestProject, TestRun
-from testrun.controller import storing
 from testrun.controller.context import Context
 from testrun.core import check, preflight, tasks
 from testrun.core.check import Check
@@ -124,7 +124,7 @@ class Reporter:
         if summary and (summary.failed or summary.flaky):
             read = self._context.database.read
             tests = await read(results.with_outcomes, run.metadata.uid, ("failed", "flaky"), check.MAX_TESTS)
-        return check.for_run(project, run, tests, await storing.evidence_report(self._context, run))
+        return check.for_run(project, run, tests, await evidence_report(self._context.database, run))
 
     async def _access(self, entry: _Entry) -> tuple[TestProject, Repository]:
         """Deleting a namespace takes the project along with the run, whose check must still conclude."""

@@ -34,7 +34,7 @@ def settled(run: TestRun) -> bool:
 
 def decide(seen: Observation) -> Decision:
     before = seen.run.status
-    status = _with_results(seen, before if before.finished else _with_standing(seen, _standing(seen)))
+    status = with_results(seen, before if before.finished else with_standing(seen, _standing(seen)))
     status = status.model_copy(update={"conditions": conditions.of(seen, status)})
     run = seen.run.model_copy(update={"status": status})
 
@@ -114,7 +114,7 @@ def _under_way(seen: Observation) -> Standing:
     return Standing(Phase.RUNNING, "Testing", f"Running the tests in {count(seen.run.pods, 'pod')}.")
 
 
-def _with_standing(seen: Observation, standing: Standing) -> TestRunStatus:
+def with_standing(seen: Observation, standing: Standing) -> TestRunStatus:
     run = seen.run
     under_way = standing.phase in (Phase.PENDING, Phase.RUNNING)
     sized: dict[str, object] = {}
@@ -135,7 +135,7 @@ def _with_standing(seen: Observation, standing: Standing) -> TestRunStatus:
     )
 
 
-def _with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
+def with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
     """Results that arrive after the verdict, from shards that were told to stop, still count in the summary."""
     progress = seen.progress
     update: dict[str, object] = {"check_url": seen.reporting.url or status.check_url}
