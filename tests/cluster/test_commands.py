@@ -32,7 +32,7 @@ def test_trigger_starts_a_run_with_a_check_and_is_never_deduplicated(project, ns
     assert code == 0, output
     check = shop.check_of(Run(ns, output.partition("/")[2]))
     assert (check.head_sha, len(shop.runs)) == (shop.repo.find("release/1").sha, 2)
-    assert finish(start(ns, "trigger", "blog")) == (1, f"There is no TestProject blog in namespace {ns.name}.")
+    assert finish(start(ns, "trigger", "blog")) == (2, f"Error: There is no TestProject blog in namespace {ns.name}.")
 
 
 def test_github_setup_leaves_a_project_that_a_push_can_start(ns, github, cluster):
@@ -58,4 +58,4 @@ def test_github_setup_leaves_a_project_that_a_push_can_start(ns, github, cluster
     assert json.loads(answer.response_body)["results"][0]["decision"] == "Started"
     until(lambda: repo.check_runs, 30)
     code, output = finish(start(ns, *arguments))
-    assert (code, "exists already" in output, len(github.apps)) == (1, True, 2)
+    assert (code, "exists already" in output, len(github.apps)) == (2, True, 2)

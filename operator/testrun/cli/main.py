@@ -1,14 +1,16 @@
 """The command line. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from testrun.cli import exits, run
+from testrun.cli.options import Format, KubeContext, Namespace, Output
+
 
 def _group(help_text: str) -> typer.Typer:
     # Typer's own tracebacks can show local variables, and those hold keys.
-    return typer.Typer(
+    return exits.App(
         help=help_text,
         no_args_is_help=True,
         add_completion=False,
@@ -22,16 +24,7 @@ github = _group("Connect a GitHub repository.")
 deliveries = _group("The log of GitHub's deliveries. Run these in the operator's pod, with `kubectl exec`.")
 app.add_typer(github, name="github")
 app.add_typer(deliveries, name="deliveries")
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="By default, the context's.")]
-KubeContext = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
-Output = Annotated[Format, typer.Option("--output", "-o")]
+app.command(cls=run.WithArguments)(run.run)
 
 
 @app.command()

@@ -32,6 +32,6 @@ def on_cluster(context: str | None, namespace: str | None, command: Callable[[Ku
     try:
         asyncio.run(run())
     except (KubeError, GitHubError) as error:
-        raise SystemExit(f"Error: {error}") from None
+        raise SystemExit(str(error)) from None
     except ValidationError as error:
-        raise SystemExit(f"Error: {invalid(error)}") from None
+        raise SystemExit(invalid(error)) from None

@@ -42,6 +42,10 @@ def cleanup_state(seen: Observation, status: TestRunStatus) -> ConditionState:
         return "Unknown", "Waiting", ""
     if failure is None:
         return "Unknown", _RUNNING, ""
+    return cleaned_up(failure)
+
+
+def cleaned_up(failure: str) -> ConditionState:
     if failure:
         return "False", "CleanupFailed", f"spec.cleanup failed, so test data may be left. {failure}"
     return "True", CLEANED_UP, ""

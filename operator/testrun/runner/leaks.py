@@ -1,11 +1,10 @@
 """What Playwright left running."""
 
-import contextlib
 import re
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from testrun.runner.processes import Supervisor, descendants
+from testrun.runner.processes import Supervisor, command_of, descendants
 from testrun.runner.protocol import Leftover, LeftoverKind
 from testrun.runner.redaction import Redactor
 from testrun.runner.text import clip
@@ -31,12 +30,7 @@ def kind_of(command: Sequence[str]) -> LeftoverKind:
 
 
 def _commands(spared: Collection[int]) -> list[list[str]]:
-    found = []
-    for pid in descendants(spared):
-        with contextlib.suppress(OSError):  # it has just exited
-            if line := Path(f"/proc/{pid}/cmdline").read_bytes():  # a zombie has none
-                found.append(line.decode(errors="replace").rstrip("\0").split("\0"))
-    return found
+    return [command for pid in descendants(spared) if (command := command_of(pid))]
 
 
 def find(

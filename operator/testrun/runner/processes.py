@@ -6,6 +6,7 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -16,7 +17,9 @@ from pathlib import Path
 from testrun.runner import text
 from testrun.runner.redaction import Redactor, Stream
 
-_PR_SET_CHILD_SUBREAPER = 36
+_LINUX = sys.platform == "linux"  # anything else is a laptop, under `testrun run --local`
+_LIBC = ctypes.CDLL(None)
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _TICK_SECONDS = 0.02
 _TERM_SECONDS = 2.0  # between SIGTERM and SIGKILL
 _KILL_SECONDS = 5.0  # a process stuck in the kernel ignores even SIGKILL
@@ -42,13 +45,56 @@ def parent_of(stat: bytes) -> int:
     return int(stat.rpartition(b")")[2].split()[1])
 
 
+def _parents_from_proc() -> dict[int, int]:
+    parents = {}
+    for entry in Path("/proc").iterdir():
+        if entry.name.isdigit():
+            with contextlib.suppress(OSError, IndexError):  # it has just exited
+                parents[int(entry.name)] = parent_of((entry / "stat").read_bytes())
+    return parents
+
+
+def _ps(*options: str) -> list[tuple[int, int, list[str]]]:
+    """The id, the parent and the words of each living process but `ps` itself."""
+    command = ["ps", *options, "-o", "pid=", "-o", "ppid=", "-o", "stat=", "-o", "command="]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, errors="replace", start_new_session=True) as ps:
+        rows = [line.split() for line in ps.stdout or ()]
+    living = (row for row in rows if len(row) > 3 and row[0].isdigit() and row[1].isdigit() and row[2][0] != "Z")
+    return [(int(row[0]), int(row[1]), row[3:]) for row in living if int(row[0]) != ps.pid]
+
+
+def _parents_from_ps() -> dict[int, int]:
+    """Only Linux lets us adopt orphans. Elsewhere they are known by the run's id in their environment."""
+    own, run = os.getpid(), os.environ.get("TESTRUN_ID")
+    return {
+        pid: own if run and parent == 1 and f"TESTRUN_ID={run}" in words else parent
+        for pid, parent, words in _ps("axeww")
+        if pid != own
+    }
+
+
+def command_of(pid: int) -> list[str]:
+    """Empty for a zombie, and for one that has just exited."""
+    if not _LINUX:
+        return [word for _, _, words in _ps("ww", "-p", str(pid)) for word in words]
+    with contextlib.suppress(OSError):
+        if line := Path(f"/proc/{pid}/cmdline").read_bytes():
+            return line.decode(errors="replace").rstrip("\0").split("\0")
+    return []
+
+
+def end_with_parent() -> None:
+    """Has this process get SIGTERM when its parent dies."""
+    if _LINUX:
+        _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+
+
 def descendants(spared: Collection[int] = ()) -> list[int]:
     """Without `spared` and theirs."""
     children = defaultdict(list)
-    for entry in Path("/proc").iterdir():
-        if entry.name.isdigit() and int(entry.name) not in spared:
-            with contextlib.suppress(OSError, IndexError):  # it has just exited
-                children[parent_of((entry / "stat").read_bytes())].append(int(entry.name))
+    for pid, parent in (_parents_from_proc() if _LINUX else _parents_from_ps()).items():
+        if pid not in spared:
+            children[parent].append(pid)
     found = children.pop(os.getpid(), [])
     for pid in found:
         found.extend(children.pop(pid, []))
@@ -61,7 +107,8 @@ class Supervisor:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         # Orphans become our children even when we are not PID 1, so a new session or group hides nothing.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        if _LINUX:
+            _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         # A pipe outlives its command: an install may leave a server running for the tests.
         self._pipes = selectors.DefaultSelector()
         self._child: subprocess.Popen[bytes] | None = None
@@ -140,13 +187,13 @@ class Supervisor:
     def wait_until(self, done: Callable[[], bool], seconds: float) -> None:
         """Keeps reading and reaping meanwhile."""
         deadline = time.monotonic() + seconds
-        while self._reap() and not done() and time.monotonic() < deadline:
+        while self._may_have_descendants() and not done() and time.monotonic() < deadline:
             self._pump(5 * _TICK_SECONDS)
 
     def end_all(self, spared: Collection[int] = ()) -> None:
         """SIGTERM to every descendant, then SIGKILL until none is left."""
         started, number = time.monotonic(), signal.SIGTERM
-        while self._reap() and (waited := time.monotonic() - started) < _TERM_SECONDS + _KILL_SECONDS:
+        while self._may_have_descendants() and (waited := time.monotonic() - started) < _TERM_SECONDS + _KILL_SECONDS:
             if not (left := descendants(spared)):
                 return
             if number == signal.SIGTERM or waited >= _TERM_SECONDS:
@@ -161,6 +208,9 @@ class Supervisor:
             if not data:
                 self._pipes.unregister(reader)
                 reader.close()
+
+    def _may_have_descendants(self) -> bool:
+        return self._reap() or not _LINUX
 
     def _reap(self) -> bool:
         """Collect every child that has exited, and tell whether any is still alive."""

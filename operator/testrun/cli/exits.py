@@ -1,0 +1,32 @@
+"""The exit code: 0 for success, 1 for a run that Failed, and 2 for all else."""
+
+import sys
+from typing import Any
+
+import typer
+
+
+class RunFailedError(Exception):
+    pass
+
+
+def by_phase(phase: str | None) -> None:
+    if phase != "Passed":
+        raise RunFailedError if phase == "Failed" else typer.Exit(2)
+
+
+class App(typer.Typer):
+    """Python and Typer exit with 1 for much that is no test's fault."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except RunFailedError:
+            sys.exit(1)
+        except SystemExit as ending:
+            if isinstance(ending.code, str):
+                print(f"Error: {ending.code}", file=sys.stderr)
+            sys.exit(2 if ending.code else 0)
+        except Exception as error:
+            sys.__excepthook__(type(error), error, error.__traceback__)
+            sys.exit(2)

@@ -1,0 +1,38 @@
+"""Where a run's reports go on this computer."""
+
+import os
+import shutil
+from pathlib import Path
+
+from testrun.core import reports
+from testrun.runner import protocol
+
+KEPT = 20
+LOGS = "logs"
+_FOLDERS = (protocol.HTML_REPORT, protocol.ATTACHMENTS, protocol.BLOBS, LOGS)
+_FILES = (reports.JSON, reports.JUNIT, reports.TEXT, reports.EVIDENCE, protocol.PLAYWRIGHT_JSON)
+_MARK = ".testrun"
+
+
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "testrun", "reports")
+
+
+def for_reports(chosen: Path | None, name: str) -> Path:
+    """With no earlier run's reports in it, which could be taken for this one's."""
+    folder = chosen.absolute() if chosen else cache() / name
+    try:
+        if not (folder / _MARK).exists() and (taken := [n for n in (*_FILES, *_FOLDERS) if (folder / n).exists()]):
+            raise SystemExit(f"{folder} has a {taken[0]} that testrun did not write. Choose another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).write_text("The next run that is given this folder replaces the reports in it.\n")
+        for each in _FILES:
+            (folder / each).unlink(missing_ok=True)
+        for each in _FOLDERS:
+            shutil.rmtree(folder / each, ignore_errors=True)
+    except OSError as error:
+        raise SystemExit(f"The reports cannot go to {folder}: {error.strerror}.") from None
+    if not chosen:
+        for mark in sorted(cache().glob(f"*/{_MARK}"), key=lambda mark: mark.stat().st_mtime)[:-KEPT]:
+            shutil.rmtree(mark.parent, ignore_errors=True)
+    return folder
