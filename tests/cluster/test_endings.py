@@ -127,7 +127,7 @@ def test_an_oom_kill(ns):
 
 
 def test_an_evicted_pod_leaves_its_log_and_results(ns):
-    run = ns.run(HANGING)
+    run = ns.run(HANGING, podRetries=0)
     run.wait_for_passes(1)
     pod = run.pods[0]["metadata"]["name"]
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
@@ -140,7 +140,7 @@ def test_an_evicted_pod_leaves_its_log_and_results(ns):
 
 
 def test_a_lost_shard_is_never_a_pass_and_the_others_are_still_merged(ns):
-    run = ns.run({"a.spec.ts": spec(a="", a2=""), "b.spec.ts": spec(b="", hangs=HANG)}, shards=2)
+    run = ns.run({"a.spec.ts": spec(a="", a2=""), "b.spec.ts": spec(b="", hangs=HANG)}, shards=2, podRetries=0)
     run.wait_for_passes(3)
 
     def running():
@@ -153,7 +153,7 @@ def test_a_lost_shard_is_never_a_pass_and_the_others_are_still_merged(ns):
 
     run.ends("Error", "PodLost", timeout=20)
     stored = run.artifacts()
-    assert "a" in titles_in_html(stored)
+    assert titles_in_html(stored) == ["a", "a2", "b", "hangs"]
     assert "Running 2 tests" in logs(stored)
     assert any("-merge-" in path for path in stored)
 

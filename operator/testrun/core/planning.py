@@ -1,7 +1,7 @@
 """Shares a suite out among shards, so that they end together."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -61,13 +61,55 @@ class _Pod:
 
     def standing(self, setups: Mapping[str, int]) -> tuple[int, int, int]:
         """When it could start a group that needs these; then what breaks a tie."""
-        return self.workers[0] + sum((self.setups | dict(setups)).values()), self.load, self.index
+        return self.workers[0] + sum({**self.setups, **setups}.values()), self.load, self.index
 
     def take(self, group: list[Listed], cost: int, setups: Mapping[str, int]) -> None:
         heapq.heapreplace(self.workers, self.workers[0] + cost)
         self.setups.update(setups)
         self.load += cost
         self.groups.append(group)
+
+
+def _room_for(work: float, setup: int, all_work: float, pods: int) -> int:
+    """The fewest pods that need to repeat a setup, so that they end no later than the average pod."""
+    return (
+        next((k for k in range(1, pods) if setup + work / k <= (all_work + setup * k) / pods), pods) if setup else pods
+    )
+
+
+def _pack(
+    listing: Listing, groups: Sequence[list[Listed]], cost: Mapping[str, int], shards: Sequence[int]
+) -> list[_Pod]:
+    """Longest first, each to the pod that could start it soonest."""
+    workers = max(1, min(listing.workers, len(groups)))
+    setup_costs: Counter[str] = Counter()
+    for repeated in listing.repeated:
+        setup_costs[repeated.project] += cost[repeated.id]
+    # A kind of group is the setups that it needs.
+    kinds = {project: tuple(sorted(needs)) for project, needs in listing.needs.items()}
+    weighed = [(kinds.get(group[0].project, ()), sum(cost[test.id] for test in group), group) for group in groups]
+    work: Counter[tuple[str, ...]] = Counter()
+    for kind, weight, _ in weighed:
+        work[kind] += weight
+    setups = {kind: {name: setup_costs[name] for name in kind} for kind in work}
+    room = {
+        kind: _room_for(work[kind] / workers, sum(setups[kind].values()), work.total() / workers, len(shards))
+        for kind in work
+    }
+    # Kinds that are kept to a few pods go first, and the rest level them out.
+    weighed.sort(key=lambda each: (each[0] if room[each[0]] < len(shards) else (), each[1]), reverse=True)
+
+    pods = {index: _Pod(index, workers) for index in shards}
+    queues: dict[tuple[str, ...], list[tuple[int, int, int]]] = {}
+    for kind, weight, group in weighed:
+        if kind not in queues:
+            queues[kind] = sorted(pod.standing(setups[kind]) for pod in pods.values())[: room[kind]]
+        queue = queues[kind]
+        # A pod's standing only ever worsens, so the first that is still current is the best.
+        while (current := pods[queue[0][2]].standing(setups[kind])) != queue[0]:
+            heapq.heapreplace(queue, current)
+        pods[current[2]].take(group, weight, setups[kind])
+    return list(pods.values())
 
 
 def plan(
@@ -78,24 +120,7 @@ def plan(
     groups: dict[str, list[Listed]] = defaultdict(list)
     for test in tests:
         groups[test.group].append(test)
-    totals = {name: sum(cost[test.id] for test in group) for name, group in groups.items()}
-    setup_costs: dict[str, int] = defaultdict(int)
-    for repeated in listing.repeated:
-        setup_costs[repeated.project] += cost[repeated.id]
-    setups_of = {project: {name: setup_costs[name] for name in needs} for project, needs in listing.needs.items()}
-
-    pods = {index: _Pod(index, max(1, min(listing.workers, len(groups)))) for index in shards}
-    queues: dict[str, list[tuple[int, int, int]]] = {}  # the pods, as each project sees them
-    for name in sorted(groups, key=totals.__getitem__, reverse=True):
-        project = groups[name][0].project
-        setups = setups_of.get(project, {})
-        if project not in queues:
-            queues[project] = sorted(pod.standing(setups) for pod in pods.values())
-        queue = queues[project]
-        # A pod's standing only ever worsens, so the first that is still current is the best.
-        while (current := pods[queue[0][2]].standing(setups)) != queue[0]:
-            heapq.heapreplace(queue, current)
-        pods[current[2]].take(groups[name], totals[name], setups)
+    pods = _pack(listing, list(groups.values()), cost, shards)
 
     def urgency(group: list[Listed]) -> tuple[int, bool]:
         pasts = [(history.get(test.id), listing.files.get(test.file, "")) for test in group]
@@ -108,9 +133,7 @@ def plan(
         alone = len(shards) == 1 and listing.workers == 1
         return sorted(groups.values() if alone else pod.groups, key=urgency)
 
-    return [
-        Placement(test, pod.index, cost[test.id]) for pod in pods.values() for group in in_order(pod) for test in group
-    ]
+    return [Placement(test, pod.index, cost[test.id]) for pod in pods for group in in_order(pod) for test in group]
 
 
 def difference(planned: Mapping[str, str], listed: Iterable[TestCase]) -> str | None:

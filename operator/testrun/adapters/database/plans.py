@@ -80,7 +80,7 @@ def share(db: Connection, run: TestRun, index: int, listing: Listing, now: datet
 def _plan(db: Connection, run: TestRun, listing: Listing, active: Sequence[int], asker: int) -> None:
     uid = run.metadata.uid
     accepted = [outcome for outcome in ACCEPTED if not (outcome == "flaky" and listing.fail_on_flaky)]
-    carried = dict(db.execute(select(tests.c.id, tests.c.outcome).where(_of(uid, CARRIED))).tuples().all())
+    carried = {row.id: row.outcome for row in db.execute(select(tests.c.id, tests.c.outcome).where(_of(uid, CARRIED)))}
     wanted = planning.to_rerun(listing, {test for test, outcome in carried.items() if outcome in accepted})
     if listing.teardown and run.spec.shards == "auto":
         active = [asker]

@@ -1,0 +1,189 @@
+"""Shards that share, take over and get lost in any order, against the real database."""
+
+import asyncio
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testrun.adapters.database import history, plans, results, runs
+from testrun.adapters.database.engine import Database
+from testrun.core import verdict
+from testrun.core.progress import Loss, RefusedError
+from testrun.runner import protocol
+from testrun.runner.protocol import Batch, Ended, Idle, Listed, Listing, Planned, Prepared, Released, Result
+from tests.unit.builders import at, run
+
+GROUPS = {"a": 3, "b": 1, "c": 2, "d": 1, "e": 1, "f": 1, "g": 2, "h": 1}
+
+
+def suite(viewport):
+    ids = [
+        (group, protocol.in_viewport(f"{group}{n}", viewport)) for group, size in GROUPS.items() for n in range(size)
+    ]
+    return [Listed(test, "", "a.ts", 1, test, protocol.in_viewport(f"{group}0", viewport), test) for group, test in ids]
+
+
+class World:
+    """Each pod is a generator that yields wherever another could get a word in."""
+
+    def __init__(self, db, failing=(), tests=suite, **spec):
+        self.db, self.failing, self.tests, self.run = db, failing, tests, run(**spec)
+        self.seconds, self.ran = 0, []
+        runs.save(db, self.run)
+        self.pods = {index: self.pod(index) for index in range(self.run.pods)}
+
+    @property
+    def now(self):
+        return at(self.seconds)
+
+    @property
+    def progress(self):
+        return results.progress_of(self.db, self.run)
+
+    def pod(self, index):
+        name, sent = f"pod-{index}", []
+
+        def send(*events):
+            sent.extend(events)
+            return results.record(
+                self.db, self.run, index, Batch(name, len(sent) - len(events), list(events)), self.now
+            )
+
+        send(Prepared("1"))
+        turn, status = 1, "passed"
+        while (told := plans.next_for(self.db, self.run, index, Idle(name, turn, 100), self.now)).action != "end":
+            yield
+            if told.action == "wait":
+                continue
+            tests = self.tests(told.viewport)
+            waiting = plans.share(self.db, self.run, index, Listing(name, turn, told.viewport, tests), self.now).tests
+            group_of, begun = {test.id: test.group for test in tests}, set()
+            setup = protocol.TestCase(protocol.in_viewport("setup", told.viewport), "", "", 1, "setup")
+            send(*([Planned([setup]), Result(setup.id, "passed")] if waiting else []))
+            while waiting:
+                test = waiting.pop(0)
+                begun.add(group_of[test])
+                self.ran.append((test, index, turn))
+                send(Result(test, "running"))
+                yield
+                status = "failed" if test in self.failing else status
+                if asked := send(Result(test, "failed" if test in self.failing else "passed", 1, 3000)).asked:
+                    released = [each for each in asked.tests if group_of[each] not in begun]
+                    waiting = [each for each in waiting if each not in released]
+                    send(Released(released))
+            turn += 1
+        send(Ended(status))
+
+    def step(self, index):
+        self.seconds += 1
+        if next(self.pods[index], "ended") == "ended":
+            del self.pods[index]
+
+    def lose(self, index, reason="Evicted"):
+        del self.pods[index]
+        for _ in range(2):
+            plans.replace_shard(self.db, self.run, Loss(index, f"pod-{index}", reason), self.now)
+        successor = self.progress.losses[-1].successor
+        self.pods[successor] = self.pod(successor)
+
+    def finish(self):
+        for _ in range(500):
+            for index in list(self.pods):
+                self.step(index)
+        return verdict.judge(self.run, self.progress)
+
+
+@pytest.fixture(scope="module")
+def within(tmp_path_factory):
+    """Runs a function of a connection, and leaves the database empty again."""
+
+    def rolled_back(db, work):
+        with db.begin_nested() as transaction:
+            work(db)
+            transaction.rollback()
+
+    with closing(Database(tmp_path_factory.mktemp("plans") / "testrun.db")) as database:
+        yield lambda work: asyncio.run(database.write(rolled_back, work))
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(1, 4),
+    st.sampled_from([None, ["desktop", "mobile"]]),
+    st.lists(st.tuples(st.sampled_from([0, 0, 0, 0, 1, 2, 3]), st.sampled_from([False] * 12 + [True])), max_size=60),
+)
+def test_whatever_the_order_each_test_counts_once_and_no_group_is_split(within, shards, viewports, steps):
+    def check(db):
+        world = World(db, shards=shards, viewports=viewports)
+        for choice, is_lost in steps:
+            if world.pods:
+                (world.lose if is_lost else world.step)(sorted(world.pods)[choice % len(world.pods)])
+        assert world.finish().phase == "Passed"
+
+        tests = [test for viewport in viewports or [""] for test in suite(viewport)]
+        assert world.progress.counts == {"passed": len(tests) + len(viewports or [""])}
+        last = {test: place for test, *place in world.ran}
+        assert all(last[test.id] == last[test.group] for test in tests)
+        survivors = Counter(test for test, index, _ in world.ran if index not in world.progress.lost)
+        assert set(survivors.values()) <= {1}
+
+    within(check)
+
+
+def test_a_quick_pod_takes_over_from_a_slow_one(within):
+    def check(db):
+        world = World(db, shards=2)
+        for index in (0, 1, 0, 1, *[0] * 12, 1, *[0] * 12):
+            world.step(index)
+        assert world.finish().phase == "Passed"
+        assert sum(index == 1 for _, index, _ in world.ran) < 6
+        assert len(world.ran) == 12
+
+    within(check)
+
+
+@pytest.mark.parametrize(("reason", "phase"), [("Evicted", "Failed"), ("OOMKilled", "Passed")])
+def test_only_unfinished_groups_run_again_and_a_failure_outlives_its_pod(within, reason, phase):
+    def check(db):
+        world = World(db, failing=["c0"])
+        while ("c1", 0, 1) not in world.ran:
+            world.step(0)
+        world.failing = []
+        world.lose(0, reason)
+        assert world.finish().phase == phase
+        assert [test for test, index, _ in world.ran if index == 1] == ["c0", "c1", "d0", "e0", "f0", "g0", "g1", "h0"]
+        assert world.progress.summary.total == 13
+
+    within(check)
+
+
+def test_shards_that_list_different_tests_are_refused_with_their_names(within):
+    def check(db):
+        world = World(db, shards=2)
+        world.step(0), world.step(0)
+        world.tests = lambda viewport: [*suite(viewport)[1:], Listed("x", "", "a.ts", 1, "random 42", "x", "x")]
+        with pytest.raises(RefusedError, match=r"this one: a\.ts › random 42\. Only in the first: a\.ts › a0\."):
+            world.finish()
+
+    within(check)
+
+
+def test_history_stays_within_its_scope_and_a_fork_writes_none(within):
+    def check(db):
+        world = World(db, failing=["h0"], project="shop")
+        world.finish()
+        fork = run(project="shop", trigger={"event": "pull_request", "commit": "a" * 40, "fork": True})
+        history.remember(db, fork, world.now)
+        assert history.of_tests(db, world.run) == {}
+
+        history.remember(db, world.run, world.now)
+        assert history.of_tests(db, fork)["h0"][:2] == (3000, True)
+        assert history.profile(db, world.run).total_ms == 36_000
+        assert history.profile(db, run(project="shop", args=["--grep=a"])).total_ms == 0
+        for other in (run(project="other"), run(), run(project="shop", meta={"namespace": "other"})):
+            assert history.of_tests(db, other) == {}
+
+    within(check)
