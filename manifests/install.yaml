@@ -172,6 +172,16 @@ spec:
                 - repository
                 - secretRef
                 type: object
+              publicLinks:
+                description: Put a link in each check that opens the run's report
+                  and traces without signing in, for this long from the run's creation.
+                  Unsetting it ends all such links. It needs the chart's `reports.url`.
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1m to 8760h
+                  rule: duration(self) >= duration('1m') && duration(self) <= duration('8760h')
               suspend:
                 default: false
                 description: Start no new runs.
@@ -752,10 +762,31 @@ spec:
                             - message: must not hold a password; put it in secretRef
                               rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
                         type: object
+                      upload:
+                        description: A working copy, as `testrun run` uploads it.
+                          Such a run adds nothing to a project's history or cache.
+                        properties:
+                          folder:
+                            description: Any name for the working copy. Runs with
+                              the same one share their history and their cache.
+                            maxLength: 253
+                            type: string
+                          id:
+                            description: What the API answered when the folder was
+                              uploaded to this namespace.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                        required:
+                        - id
+                        type: object
                     type: object
                     x-kubernetes-validations:
                     - message: set git or configMap, not both
                       rule: '!(has(self.git) && has(self.configMap))'
+                    - fieldPath: .upload
+                      message: must be the only source
+                      rule: '!has(self.upload) || !(has(self.git) || has(self.configMap))'
                   startTimeout:
                     default: 5m
                     description: How long a pod may wait for a node, for quota or
@@ -1031,6 +1062,10 @@ spec:
             required:
             - github
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .template.source.upload
+              message: cannot be a project's source
+              rule: '!has(self.template) || !has(self.template.source) || !has(self.template.source.upload)'
           status:
             description: Whether the project can work.
             properties:
@@ -1564,6 +1599,21 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              rerun:
+                description: For a run without a trigger, the run that it repeats.
+                properties:
+                  failedOnly:
+                    description: Run only what failed or did not finish in it, as
+                      with `trigger.failedOnly`.
+                    type: boolean
+                  of:
+                    description: The TestRun that this one repeats.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - of
+                type: object
               session:
                 description: A login that the tests start with, and that is kept fresh.
                 properties:
@@ -1722,10 +1772,31 @@ spec:
                         - message: must not hold a password; put it in secretRef
                           rule: '!self.matches(''^[^/]+://[^/]*:[^/]*@'')'
                     type: object
+                  upload:
+                    description: A working copy, as `testrun run` uploads it. Such
+                      a run adds nothing to a project's history or cache.
+                    properties:
+                      folder:
+                        description: Any name for the working copy. Runs with the
+                          same one share their history and their cache.
+                        maxLength: 253
+                        type: string
+                      id:
+                        description: What the API answered when the folder was uploaded
+                          to this namespace.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                    required:
+                    - id
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: set git or configMap, not both
                   rule: '!(has(self.git) && has(self.configMap))'
+                - fieldPath: .upload
+                  message: must be the only source
+                  rule: '!has(self.upload) || !(has(self.git) || has(self.configMap))'
               startTimeout:
                 default: 5m
                 description: How long a pod may wait for a node, for quota or for
@@ -1864,6 +1935,13 @@ spec:
               message: is required without a project
               rule: has(self.project) || !has(self.source) || !has(self.source.git)
                 || has(self.source.git.url)
+            - fieldPath: .rerun
+              message: cannot go with trigger; use trigger.rerunOf
+              rule: '!has(self.trigger) || !has(self.rerun)'
+            - fieldPath: .source.upload
+              message: 'cannot go with trigger: an upload is no commit, so it reports
+                no check'
+              rule: '!has(self.trigger) || !has(self.source) || !has(self.source.upload)'
             - fieldPath: .cancel
               message: cannot be undone; create a new TestRun
               rule: self.cancel || !oldSelf.cancel
@@ -1987,6 +2065,10 @@ spec:
               message: is immutable; create a new TestRun
               rule: has(self.trigger) == has(oldSelf.trigger) && (!has(self.trigger)
                 || self.trigger == oldSelf.trigger)
+            - fieldPath: .rerun
+              message: is immutable; create a new TestRun
+              rule: has(self.rerun) == has(oldSelf.rerun) && (!has(self.rerun) ||
+                self.rerun == oldSelf.rerun)
           status:
             description: How the run is going.
             properties:
@@ -2390,6 +2472,8 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_CACHE_SIZE
+              value: "3GiB"
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
               value: "30"
             - name: TESTRUN_TRUSTED_PROXIES
@@ -2454,6 +2538,8 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_CACHE_SIZE
+              value: "3GiB"
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
               value: "30"
             - name: TESTRUN_TRUSTED_PROXIES

@@ -312,6 +312,15 @@ spec:
                     description: The Secrets of the template that a fork's run keeps. Its code can read them.
                 type: object
                 description: What pull requests from forks get, once approved.
+              publicLinks:
+                maxLength: 32
+                pattern: ^([0-9]{1,6}(\.[0-9]+)?(h|m|s|ms))+$
+                type: string
+                description: Put a link in each check that opens the run's report and traces without signing in, for this
+                  long from the run's creation. Unsetting it ends all such links. It needs the chart's `reports.url`.
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s or 1h30m, from 1m to 8760h
+                  rule: duration(self) >= duration('1m') && duration(self) <= duration('8760h')
               suspend:
                 description: Start no new runs.
                 type: boolean
@@ -383,10 +392,30 @@ spec:
                         - name
                         type: object
                         description: A ConfigMap that holds the files. It is mounted read-only, and the tests run in a copy.
+                      upload:
+                        properties:
+                          id:
+                            description: What the API answered when the folder was uploaded to this namespace.
+                            maxLength: 64
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          folder:
+                            maxLength: 253
+                            type: string
+                            description: Any name for the working copy. Runs with the same one share their history and their
+                              cache.
+                        required:
+                        - id
+                        type: object
+                        description: A working copy, as `testrun run` uploads it. Such a run adds nothing to a project's history
+                          or cache.
                     type: object
                     x-kubernetes-validations:
                     - message: set git or configMap, not both
                       rule: '!(has(self.git) && has(self.configMap))'
+                    - fieldPath: .upload
+                      message: must be the only source
+                      rule: '!has(self.upload) || !(has(self.git) || has(self.configMap))'
                     description: Where the tests come from. With none, they are in the image, at its working directory.
                   workingDir:
                     maxLength: 1024
@@ -906,6 +935,10 @@ spec:
             required:
             - github
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .template.source.upload
+              message: cannot be a project's source
+              rule: '!has(self.template) || !has(self.template.source) || !has(self.template.source.upload)'
             description: The repository, its triggers and its runs.
           status:
             properties:

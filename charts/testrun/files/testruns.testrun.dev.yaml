@@ -126,10 +126,29 @@ spec:
                     - name
                     type: object
                     description: A ConfigMap that holds the files. It is mounted read-only, and the tests run in a copy.
+                  upload:
+                    properties:
+                      id:
+                        description: What the API answered when the folder was uploaded to this namespace.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      folder:
+                        maxLength: 253
+                        type: string
+                        description: Any name for the working copy. Runs with the same one share their history and their cache.
+                    required:
+                    - id
+                    type: object
+                    description: A working copy, as `testrun run` uploads it. Such a run adds nothing to a project's history
+                      or cache.
                 type: object
                 x-kubernetes-validations:
                 - message: set git or configMap, not both
                   rule: '!(has(self.git) && has(self.configMap))'
+                - fieldPath: .upload
+                  message: must be the only source
+                  rule: '!has(self.upload) || !(has(self.git) || has(self.configMap))'
                 description: Where the tests come from. With none, they are in the image, at its working directory.
               workingDir:
                 maxLength: 1024
@@ -690,6 +709,20 @@ spec:
                 - commit
                 type: object
                 description: What started the run; the webhook fills it in. A run with a trigger reports a check.
+              rerun:
+                properties:
+                  of:
+                    description: The TestRun that this one repeats.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  failedOnly:
+                    type: boolean
+                    description: Run only what failed or did not finish in it, as with `trigger.failedOnly`.
+                required:
+                - of
+                type: object
+                description: For a run without a trigger, the run that it repeats.
               cancel:
                 description: Set it to stop the run. It is the only field that can change.
                 type: boolean
@@ -708,6 +741,12 @@ spec:
             - fieldPath: .source.git.url
               message: is required without a project
               rule: has(self.project) || !has(self.source) || !has(self.source.git) || has(self.source.git.url)
+            - fieldPath: .rerun
+              message: cannot go with trigger; use trigger.rerunOf
+              rule: '!has(self.trigger) || !has(self.rerun)'
+            - fieldPath: .source.upload
+              message: 'cannot go with trigger: an upload is no commit, so it reports no check'
+              rule: '!has(self.trigger) || !has(self.source) || !has(self.source.upload)'
             - fieldPath: .cancel
               message: cannot be undone; create a new TestRun
               rule: self.cancel || !oldSelf.cancel
@@ -803,6 +842,9 @@ spec:
             - fieldPath: .trigger
               message: is immutable; create a new TestRun
               rule: has(self.trigger) == has(oldSelf.trigger) && (!has(self.trigger) || self.trigger == oldSelf.trigger)
+            - fieldPath: .rerun
+              message: is immutable; create a new TestRun
+              rule: has(self.rerun) == has(oldSelf.rerun) && (!has(self.rerun) || self.rerun == oldSelf.rerun)
             description: What to run. Every field is optional, and only `cancel` can change.
             default:
               framework: auto

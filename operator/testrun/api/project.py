@@ -122,6 +122,16 @@ class Forks(Model):
 
 
 class TestProjectSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(
+                "!has(self.template) || !has(self.template.source) || !has(self.template.source.upload)",
+                "cannot be a project's source",
+                "template.source.upload",
+            )
+        )
+    )
+
     github: GitHubSettings
     """The repository and the credentials for it."""
     triggers: Triggers = Triggers(push=PushTrigger(), pull_request=PullRequestTrigger(), merge_group=BranchFilter())
@@ -132,6 +142,9 @@ class TestProjectSpec(Model):
     """How long a pushed commit waits before its run starts. A newer push to the branch in that time replaces it."""
     forks: Forks | None = None
     """What pull requests from forks get, once approved."""
+    public_links: Duration | None = Field(default=None, json_schema_extra=between("1m", "8760h"))
+    """Put a link in each check that opens the run's report and traces without signing in, for this long from the
+    run's creation. Unsetting it ends all such links. It needs the chart's `reports.url`."""
     suspend: bool = False
     """Start no new runs."""
     template: RunTemplate = RunTemplate()

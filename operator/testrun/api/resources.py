@@ -30,6 +30,11 @@ class TestRun(Resource):
         """It tests a fork's commit."""
         return bool(self.spec.trigger and self.spec.trigger.fork)
 
+    @property
+    def uploaded(self) -> bool:
+        """It tests someone's working copy, which says nothing about a project."""
+        return bool(self.spec.source and self.spec.source.upload)
+
 
 class TestProject(Resource):
     """A GitHub repository, the events on it that start runs, and what those runs are."""

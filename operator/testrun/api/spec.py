@@ -47,15 +47,27 @@ class ConfigMapSource(Reference):
     """The keys to use and their paths. Unset, each key is a file of the same name."""
 
 
+class UploadSource(Model):
+    id: str = Field(max_length=64, pattern=r"^[0-9a-f]{64}$")
+    """What the API answered when the folder was uploaded to this namespace."""
+    folder: str | None = Field(default=None, max_length=253)
+    """Any name for the working copy. Runs with the same one share their history and their cache."""
+
+
 class Source(Model):
     model_config = ConfigDict(
-        json_schema_extra=rules(rule("!(has(self.git) && has(self.configMap))", "set git or configMap, not both"))
+        json_schema_extra=rules(
+            rule("!(has(self.git) && has(self.configMap))", "set git or configMap, not both"),
+            rule("!has(self.upload) || !(has(self.git) || has(self.configMap))", "must be the only source", "upload"),
+        )
     )
 
     git: GitSource | None = None
     """A git repository, with its submodules."""
     config_map: ConfigMapSource | None = None
     """A ConfigMap that holds the files. It is mounted read-only, and the tests run in a copy."""
+    upload: UploadSource | None = None
+    """A working copy, as `testrun run` uploads it. Such a run adds nothing to a project's history or cache."""
 
 
 class Concurrency(Model):
@@ -189,13 +201,29 @@ class Trigger(Model):
     what it tests, or its results are gone, everything runs."""
 
 
+class Rerun(Model):
+    of: ObjectName
+    """The TestRun that this one repeats."""
+    failed_only: bool | None = None
+    """Run only what failed or did not finish in it, as with `trigger.failedOnly`."""
+
+
 class TestRunSpec(RunTemplate):
     project: ObjectName | None = None
     """A TestProject in this namespace. Its GitHub credentials clone its repository and report the check."""
     trigger: Trigger | None = None
     """What started the run; the webhook fills it in. A run with a trigger reports a check."""
+    rerun: Rerun | None = None
+    """For a run without a trigger, the run that it repeats."""
     cancel: bool = False
     """Set it to stop the run. It is the only field that can change."""
+
+    @property
+    def repeats(self) -> Rerun | None:
+        trigger = self.trigger
+        if trigger and trigger.rerun_of:
+            return Rerun(of=trigger.rerun_of, failed_only=trigger.failed_only)
+        return self.rerun
 
 
 def spec_rules() -> list[Json]:
@@ -208,6 +236,12 @@ def spec_rules() -> list[Json]:
             "has(self.project) || !has(self.source) || !has(self.source.git) || has(self.source.git.url)",
             "is required without a project",
             "source.git.url",
+        ),
+        rule("!has(self.trigger) || !has(self.rerun)", "cannot go with trigger; use trigger.rerunOf", "rerun"),
+        rule(
+            "!has(self.trigger) || !has(self.source) || !has(self.source.upload)",
+            "cannot go with trigger: an upload is no commit, so it reports no check",
+            "source.upload",
         ),
         rule("self.cancel || !oldSelf.cancel", "cannot be undone; create a new TestRun", "cancel"),
         *(rule(unchanged.format(name), "is immutable; create a new TestRun", name) for name in names),

@@ -94,10 +94,10 @@ async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[
 
 
 async def _carry_over(context: Context, run: TestRun) -> None:
-    trigger = run.spec.trigger
-    if not (trigger and trigger.failed_only and trigger.rerun_of):
+    repeats = run.spec.repeats
+    if not (repeats and repeats.failed_only):
         return
-    earlier = await context.database.read(runs.named, run.metadata.namespace, trigger.rerun_of)
+    earlier = await context.database.read(runs.named, run.metadata.namespace, repeats.of)
     if earlier and requests.can_carry_over(earlier, run):
         progress = await context.database.read(results.progress_of, earlier)
         if not verdict.has_faults_outside_tests(earlier.spec, progress):

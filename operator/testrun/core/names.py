@@ -6,6 +6,8 @@ import re
 from testrun.api.resources import TestRun
 from testrun.api.spec import Source
 
+UPLOADS = "_uploads"  # a folder of the store; no namespace can have its name
+
 
 def hashed(prefix: str, *identity: object, length: int = 50) -> str:
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:10]
@@ -29,6 +31,9 @@ def renewal(secret: str, dead_session: str) -> str:
 def scope(run: TestRun) -> str:
     """Runs of one scope share their history and their cache: those of a project, else those of a source."""
     spec, source = run.spec, run.spec.source or Source()
+    if source.upload:
+        folder = source.upload.folder or source.upload.id
+        return f"{run.metadata.namespace}/{hashed('upload', folder, spec.working_dir)}"
     if spec.project:
         return f"{run.metadata.namespace}/project-{spec.project}"
     origin = source.git.url if source.git else source.config_map.name if source.config_map else None
@@ -39,6 +44,10 @@ def scope(run: TestRun) -> str:
 def selection(run: TestRun) -> str:
     """Runs of one scope and selection have the same tests, but for changes to the source."""
     return hashed("tests", run.spec.model_dump(include={"working_dir", "args", "viewports", "command", "workers"}))
+
+
+def upload(namespace: str, digest: str) -> str:
+    return f"{UPLOADS}/{namespace}/{digest}"
 
 
 def artifacts(run: TestRun) -> str:

@@ -1,13 +1,15 @@
-"""The TestRun that a project asks for, given a trigger."""
+"""The TestRun that a project asks for, given a trigger, and the one that repeats another."""
 
+import re
 from datetime import datetime
 
-from testrun.api.base import API_VERSION, Json, duration
+from testrun.api.base import API_VERSION, CANCEL_REASON, Json, duration
 from testrun.api.resources import TestProject, TestRun
-from testrun.api.spec import Trigger
+from testrun.api.spec import Rerun, TestRunSpec, Trigger
 from testrun.api.status import Phase
 from testrun.api.workloads import PROJECT_LABEL
 from testrun.core import names, podspec
+from testrun.core.work import tested_commit
 
 
 def run_name(project: TestProject, trigger: Trigger, *identity: object) -> str:
@@ -58,14 +60,42 @@ def repeating(earlier: TestRun, *, failed_only: bool) -> Trigger:
     return earlier.spec.trigger.model_copy(update=update)
 
 
+def _pinned(run: TestRun) -> TestRunSpec:
+    """With the commit that it tested in place of a branch, which may have moved since."""
+    spec, commit = run.spec.to_json(), tested_commit(run)
+    if commit and "git" in spec.get("source", {}):
+        spec["source"]["git"]["revision"] = commit
+    return TestRunSpec.model_validate(spec)
+
+
+def copy(earlier: TestRun, *identity: object, failed_only: bool) -> Json:
+    """Repeats a run that has no trigger."""
+    meta = earlier.metadata
+    rerun = Rerun(of=meta.name, failed_only=failed_only or None)
+    # Any other label could make a tool such as Argo CD take the copy for its own, and prune it.
+    labels = {key: value for key, value in meta.labels.items() if key == PROJECT_LABEL}
+    name = names.hashed(re.sub("-[0-9a-f]{10}$", "", meta.name), *identity)
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "TestRun",
+        "metadata": {"name": name, "namespace": meta.namespace, "labels": labels},
+        "spec": _pinned(earlier).model_copy(update={"rerun": rerun, "cancel": False}).to_json(),
+    }
+
+
+def cancellation(why: str) -> Json:
+    return {"metadata": {"annotations": {CANCEL_REASON: why}}, "spec": {"cancel": True}}
+
+
 def can_carry_over(earlier: TestRun, run: TestRun) -> bool:
     """Old results may count only if they are of the same tests, on the same code, and left something to run."""
     tested = {"project", "source", "working_dir", "image", "install", "args", "base_url", "env", "env_from"}
     tested |= {"framework", "command", "viewports", "session", "evidence"}
-    same_commit = earlier.spec.trigger and run.spec.trigger and earlier.spec.trigger.commit == run.spec.trigger.commit
+    before, now = (each.spec.trigger and each.spec.trigger.commit for each in (earlier, run))
+    may_have_moved = earlier.spec.source and earlier.spec.source.git and not (before or tested_commit(earlier))
     summary = earlier.status.summary
     return (
-        bool(same_commit and summary and (summary.failed or summary.not_run))
+        bool(before == now and not may_have_moved and summary and (summary.failed or summary.not_run))
         and earlier.status.finished
-        and earlier.spec.model_dump(include=tested) == run.spec.model_dump(include=tested)
+        and _pinned(earlier).model_dump(include=tested) == run.spec.model_dump(include=tested)
     )

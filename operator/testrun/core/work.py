@@ -53,12 +53,12 @@ def assignment(
     run, source = work.run, work.run.spec.source or Source()
     return replace(
         for_tests(run, settings.url, (run.status.start_time or now if work.role == "test" else now) + work.limit),
-        source="git" if source.git else "configMap" if source.config_map else "image",
+        source="git" if source.git else "configMap" if source.config_map else "upload" if source.upload else "image",
         image=work.image(settings),
         cache=run.spec.cache and settings.cache_size > 0,
         git_url=git_url,
         # A later pod must get the commit that the first ones did, wherever the branch is by then.
-        git_revision=_tested(run) or (source.git or GitSource()).revision or "",
+        git_revision=tested_commit(run) or (source.git or GitSource()).revision or "",
         task=(run.spec.session and run.spec.session.renew_command if work.role == "renew" else run.spec.cleanup) or "",
         secret_variables=[*exposure.variables(runner, keys), SERVICE_KEY_VARIABLE],
         secret_paths=exposure.mounts(pod, runner, keys),
@@ -67,7 +67,7 @@ def assignment(
     )
 
 
-def _tested(run: TestRun) -> str | None:
+def tested_commit(run: TestRun) -> str | None:
     """Test code could have reported anything."""
     commit = run.status.commit
     return commit if commit and not run.spec.trigger and re.fullmatch("[0-9a-f]{40,64}", commit) else None

@@ -9,7 +9,7 @@ Every request carries `Authorization: Bearer <run token>`, and its path is relat
     POST /shards/<index>/share     a Listing, answered by a Share
     GET  /ledger                   a Ledger, for merging
     PUT  /artifacts/<path>         one file, with Content-Length; repeating it replaces the file
-    GET  /artifacts/<path>         a blob or an attachment, or 404
+    GET  /artifacts/<path>         a blob, an attachment or the upload, or 404
     GET  /session                  a session.Grant
     PUT  /session                  what the renewCommand produced
     GET  /cache/<key>              cached dependencies, or 404
@@ -49,13 +49,18 @@ MAX_BATCH_BYTES = 8 * 1024 * 1024
 MAX_TEXT_CHARS = 8000  # of one title or error
 MAX_ARTIFACT_BYTES = 5 * 1024**3
 MAX_ARTIFACT_PATH_BYTES = 700  # and 200 for each part of it
+MAX_UPLOAD_BYTES = 256 * 1024**2
+MAX_UPLOAD_UNPACKED_BYTES = 2 * 1024**3
+MAX_UPLOAD_ENTRIES = 200_000
 
 # Paths under /artifacts.
 ATTACHMENTS = "attachments"
 BLOBS = "blobs"
 HTML_REPORT = "report"
 HTML_INDEX = f"{HTML_REPORT}/index.html"  # uploaded last: it marks the merge as done
+VIEWER_INDEX = f"{HTML_REPORT}/trace/index.html"  # of the trace viewer
 PLAYWRIGHT_JSON = "playwright.json"
+UPLOAD = "upload.tar.gz"  # the source of a run that has spec.source.upload
 
 Framework = Literal["playwright", "pytest"]
 
@@ -74,7 +79,7 @@ class Assignment:
     """The work of one Job, the same for all of its pods."""
 
     url: str
-    source: Literal["git", "configMap", "image", "local"]
+    source: Literal["git", "configMap", "upload", "image", "local"]
     image: str
     shards: int
     deadline: float  # seconds since the epoch

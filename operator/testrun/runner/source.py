@@ -7,8 +7,11 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from testrun.runner import protocol, uploads
+from testrun.runner.client import Client
 from testrun.runner.pod import Pod, empty_folder
 from testrun.runner.problems import ProblemError
+from testrun.runner.stopping import Stop
 from testrun.runner.text import log
 
 # Build tools write to these folders of node_modules, so they must not lead back to the read-only image.
@@ -37,13 +40,15 @@ def lineage(folder: Path) -> list[Path]:
     return [folder, *folder.parents]
 
 
-def prepare(pod: Pod) -> Source:
+def prepare(pod: Pod, stop: Stop) -> Source:
     assignment = pod.assignment
     root, inner, commit, original = pod.source_dir, assignment.working_dir, None, None
     if assignment.source == "git":
         commit = (root / ".git" / "HEAD").read_text().strip()  # the clone leaves it detached
     elif assignment.source == "configMap":
         _copy_config_map(pod.config_map_dir, empty_folder(root))
+    elif assignment.source == "upload":
+        _fetch_upload(Client(pod, stop), pod.scratch("upload") / protocol.UPLOAD, empty_folder(root))
     elif assignment.source == "local":
         root = Path.cwd()
     else:
@@ -71,6 +76,15 @@ def _working_dir(root: Path, inner: str) -> Path:
             "SourceInvalid", f"spec.workingDir {inner!r} is not a folder of the source, which holds: {names}."
         )
     return folder
+
+
+def _fetch_upload(client: Client, archive: Path, target: Path) -> None:
+    if not client.download(protocol.UPLOAD, archive):
+        raise ProblemError(
+            "SourceInvalid", "This namespace has no such upload, or no longer. Upload the folder with `testrun run`."
+        )
+    uploads.unpack(archive, target)
+    archive.unlink()
 
 
 def _copy_config_map(mount: Path, target: Path) -> None:

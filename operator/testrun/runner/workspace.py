@@ -24,7 +24,7 @@ _NPM_NOISE = re.compile(
 class Workspace:
     def __init__(self, pod: Pod, supervisor: Supervisor, stop: Stop) -> None:
         self.pod, self.assignment, self.supervisor, self.stop = pod, pod.assignment, supervisor, stop
-        self.source = source.prepare(pod)
+        self.source = source.prepare(pod, stop)
         self.env = {"npm_config_update_notifier": "false", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", **os.environ}
         self.env |= {"TESTRUN_ID": self.assignment.run_id, "TESTRUN_NAME": self.assignment.run_name}
         if url := self.assignment.base_url:

@@ -137,10 +137,13 @@ class RunnerEndpoint:
 
     async def _download(self, request: web.Request) -> web.Response:
         run, path = await self.open_run(request), request.match_info["path"]
-        if artifacts.refusal(path):  # a runner reads only what runners wrote
+        stored = f"{names.artifacts(run)}/{path}"
+        if path == protocol.UPLOAD and run.spec.source and run.spec.source.upload:
+            stored = names.upload(run.metadata.namespace, run.spec.source.upload.id)
+        elif artifacts.refusal(path):  # a runner reads only what runners wrote
             raise web.HTTPNotFound
         try:
-            size, content = await self.store.get(f"{names.artifacts(run)}/{path}")
+            size, content = await self.store.get(stored)
         except FileNotFoundError:
             raise web.HTTPNotFound from None
         return web.Response(body=content, headers={"Content-Length": str(size)})

@@ -10,7 +10,6 @@ from testrun.adapters.database.deliveries import Delivery, S
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import Repository
-from testrun.api.base import CANCEL_REASON
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.spec import Trigger
 from testrun.core import check, ordering, requests
@@ -98,9 +97,7 @@ class Effects:
         run = await self._get(name)
         if run is None or run.status.finished or run.spec.cancel or (unless_started and run.status.start_time):
             return False
-        await self.context.kube.patch(
-            run, {"metadata": {"annotations": {CANCEL_REASON: why}}, "spec": {"cancel": True}}
-        )
+        await self.context.kube.patch(run, requests.cancellation(why))
         return True
 
     async def withdraw(
