@@ -35,6 +35,15 @@ class TestRun(Resource):
         """It tests someone's working copy, which says nothing about a project."""
         return bool(self.spec.source and self.spec.source.upload)
 
+    @property
+    def representative(self) -> bool:
+        """Its results say something about the project's own tests."""
+        return not self.untrusted
+
+    @property
+    def commit(self) -> str | None:
+        return self.spec.trigger.commit if self.spec.trigger else self.status.commit
+
 
 class TestProject(Resource):
     """A GitHub repository, the events on it that start runs, and what those runs are."""

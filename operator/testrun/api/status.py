@@ -1,6 +1,6 @@
 """What a TestRun says of itself."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from pydantic import Field
@@ -36,6 +36,8 @@ class Summary(Model):
     """Tests that skip themselves."""
     not_run: int = 0
     """Tests with no result: not reached yet, or interrupted."""
+    quarantined: int | None = None
+    """Quarantined tests that failed. They are not among `failed`."""
 
 
 class FailedTest(Model):
@@ -103,6 +105,10 @@ class TestRunStatus(Model):
     @property
     def finished(self) -> bool:
         return self.phase is not None and self.phase.finished
+
+    @property
+    def duration(self) -> timedelta | None:
+        return self.completion_time - self.start_time if self.start_time and self.completion_time else None
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)

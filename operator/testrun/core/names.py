@@ -35,10 +35,19 @@ def scope(run: TestRun) -> str:
         folder = source.upload.folder or source.upload.id
         return f"{run.metadata.namespace}/{hashed('upload', folder, spec.working_dir)}"
     if spec.project:
-        return f"{run.metadata.namespace}/project-{spec.project}"
+        return project_scope(run.metadata.namespace, spec.project)
     origin = source.git.url if source.git else source.config_map.name if source.config_map else None
     image = None if origin else re.sub(r"(:[^/]*)?(@.*)?$", "", spec.image or "", count=1)
     return f"{run.metadata.namespace}/{hashed('source', origin, image, spec.working_dir)}"
+
+
+def project_scope(namespace: str, project: str) -> str:
+    return f"{namespace}/project-{project}"
+
+
+def branch(ref: str | None) -> str | None:
+    """A ref as people write it."""
+    return ref and re.sub(r"^refs/(?:heads/|tags/|(pull/\d+)/head$)", r"\1", ref)
 
 
 def selection(run: TestRun) -> str:

@@ -1,10 +1,12 @@
 """What a run's runners have reported so far."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from testrun.api.status import Summary
+from testrun.api.views import Shown
 from testrun.runner import sightings
 from testrun.runner.protocol import (
     Batch,
@@ -61,6 +63,11 @@ class TestRecord:
     attachments: Sequence[str] = ()
     viewport: str = ""
     turn: int = UNHANDED
+    quarantined: bool = False
+
+    @property
+    def shown(self) -> Shown:
+        return "quarantined" if self.quarantined and self.outcome == "failed" else self.outcome
 
     @property
     def label(self) -> str:
@@ -112,6 +119,11 @@ class Shard:
     merges: bool = False
     loss: Loss | None = None
 
+    first_seen: datetime | None = None
+    prepared_at: datetime | None = None
+    ended_at: datetime | None = None
+    uploaded_at: datetime | None = None
+
     turn: int = UNHANDED
     turn_started: datetime | None = None  # None between turns
     viewports: dict[int, str] = field(default_factory=dict)  # by turn
@@ -136,14 +148,16 @@ class Shard:
         return self.ended is not None and self.ended.stopped_by != "signal"
 
 
-def summary_of(counts: Mapping[Outcome, int]) -> Summary:
+def summary_of(deciding: Mapping[Outcome, int], quarantined: Mapping[Outcome, int] | None = None) -> Summary:
+    counts, failed = Counter(deciding) + Counter(quarantined), deciding.get("failed", 0)
     return Summary(
-        total=sum(counts.values()),
-        passed=counts.get("passed", 0),
-        failed=counts.get("failed", 0),
-        flaky=counts.get("flaky", 0),
-        skipped=counts.get("skipped", 0),
-        not_run=sum(counts.get(outcome, 0) for outcome in UNFINISHED),
+        total=counts.total(),
+        passed=counts["passed"],
+        failed=failed,
+        flaky=counts["flaky"],
+        skipped=counts["skipped"],
+        not_run=sum(counts[outcome] for outcome in UNFINISHED),
+        quarantined=counts["failed"] - failed or None,
     )
 
 
@@ -237,7 +251,7 @@ def _noted(shard: Shard, noted: Noted) -> Shard:
 
 def accept(shard: Shard | None, batch: Batch, now: datetime) -> tuple[Shard, list[Event]]:
     """The shard after a batch, and those of its events that count."""
-    shard = shard or Shard(pod=batch.pod, last_seen=now)
+    shard = shard or Shard(pod=batch.pod, last_seen=now, first_seen=now)
     if batch.pod != shard.pod:
         raise ConflictError(f"pod {shard.pod} owns this shard")
     if not 0 <= batch.first <= shard.next_event:
@@ -247,11 +261,11 @@ def accept(shard: Shard | None, batch: Batch, now: datetime) -> tuple[Shard, lis
     for event in batch.events[shard.next_event - batch.first :]:
         match event:
             case Uploaded():
-                shard = replace(shard, uploaded=event)
+                shard = replace(shard, uploaded=event, uploaded_at=now)
             case _ if shard.ended or shard.loss:
                 continue  # the verdict, or a successor's share, may already rest on what came before
             case Prepared():
-                shard = replace(shard, prepared=event)
+                shard = replace(shard, prepared=event, prepared_at=now)
             case Planned():
                 shard = replace(shard, planned=shard.planned + len(event.tests))
             case Noted():
@@ -259,7 +273,7 @@ def accept(shard: Shard | None, batch: Batch, now: datetime) -> tuple[Shard, lis
             case Released():
                 shard = replace(shard, asked=None, held=[*shard.held, *(shard.asked.groups if shard.asked else [])])
             case Ended():
-                shard = replace(shard, ended=event)
+                shard = replace(shard, ended=event, ended_at=now)
             case Result(outcome="failed"):
                 shard = replace(shard, failed=shard.failed + 1)
         accepted.append(event)

@@ -1,5 +1,6 @@
 """The log of deliveries. It is the audit trail, the retry queue, and the memory behind dedup and ordering."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -79,16 +80,20 @@ def due(db: Connection, now: datetime, but: Collection[int]) -> list[Delivery]:
     return sorted(map(_delivery, found), key=lambda delivery: delivery.id)
 
 
-def newest(db: Connection, limit: int, project: str | None = None, guid: str | None = None) -> list[Delivery]:
+def newest(
+    db: Connection, limit: int, project: str | None = None, guid: str | None = None, before: int | None = None
+) -> list[Delivery]:
     filters = {"project": project, "guid": guid}
     query = select(deliveries).filter_by(**{column: value for column, value in filters.items() if value})
+    if before is not None:
+        query = query.where(deliveries.c.id < before)
     return [_delivery(row) for row in db.execute(query.order_by(deliveries.c.id.desc()).limit(limit))]
 
 
-def replay(db: Connection, guid: str, now: datetime) -> list[Delivery]:
+def replay(db: Connection, guid: str, now: datetime, project: str | None = None) -> list[Delivery]:
     """Queues the delivery again for each of its projects, as new entries, so that the old decisions stay on record."""
-    events = {delivery.project: delivery.event for delivery in newest(db, _HISTORY, guid=guid)}
-    return [add(db, guid, project, event, now, now) for project, event in events.items()]
+    events = {delivery.project: delivery.event for delivery in newest(db, _HISTORY, project, guid)}
+    return [add(db, guid, key, event, now, now) for key, event in events.items()]
 
 
 def unknown(db: Connection, projects: Collection[str], guids: Sequence[str]) -> list[str]:
@@ -118,6 +123,30 @@ def claim(db: Connection, delivery: Delivery, made: Collection[Claim]) -> None:
 def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:
     """Oldest first."""
     return [Claim(*row) for row in db.execute(_CLAIMS, {"of": project, "commits": list(commits)})]
+
+
+def runs_of(db: Connection, ids: Collection[int]) -> dict[int, list[str]]:
+    found = defaultdict(list)
+    for delivery, run in db.execute(
+        select(claims.c.delivery, claims.c.run).where(claims.c.delivery.in_(ids)).distinct()
+    ):
+        found[delivery].append(run)
+    return found
+
+
+def commits_on(db: Connection, project: str, ref: str, limit: int) -> list[str]:
+    """The last few that had a run."""
+    query = select(claims.c.commit).filter_by(project=project, ref=ref)
+    return list(db.scalars(query.order_by(claims.c.delivery.desc()).limit(limit)))
+
+
+def default_branch(db: Connection, project: str) -> str | None:
+    """As GitHub last named it."""
+    named = deliveries.c.event["default_branch"].as_string()
+    query = select(named).where(
+        deliveries.c.project == project, named != "", deliveries.c.decision != Decision.REJECTED
+    )
+    return db.scalar(query.order_by(deliveries.c.id.desc()).limit(1))
 
 
 def approve(db: Connection, delivery: Delivery, commit: str, now: datetime) -> None:

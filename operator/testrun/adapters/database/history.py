@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select
 
-from testrun.adapters.database import shards
+from testrun.adapters.database import flakes, shards
 from testrun.adapters.database.tables import history, profiles, tests
 from testrun.api.resources import TestRun
 from testrun.core import names
@@ -32,7 +32,8 @@ def profile(db: Connection, run: TestRun) -> Profile:
 
 
 def remember(db: Connection, run: TestRun, now: datetime) -> None:
-    if not run.untrusted:
+    if run.representative:
+        flakes.note(db, run, now)
         _remember_tests(db, run, now)
         _remember_profile(db, run, now)
 

@@ -5,9 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import chain
+from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Integer, String, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Row,
+    String,
+    Subquery,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from testrun.adapters.database import plans, shards
 from testrun.adapters.database.tables import runs, tests
@@ -29,9 +44,14 @@ _worst = (
     .group_by(tests.c.id)
     .subquery()
 )
-_place = func.row_number().over(partition_by=tests.c.id, order_by=(_severity.desc(), tests.c.shard, tests.c.turn))
-_ranked = select(tests, _place.label("place")).where(tests.c.run == _uid)
+_worst_first = (_severity.desc(), tests.c.shard, tests.c.turn)
+_place = func.row_number().over(partition_by=tests.c.id, order_by=_worst_first)
+# A run's results. Those in place 1 count.
+RANKED = select(tests, _place.label("place")).where(tests.c.run == _uid)
 
+_WORST_OF_TEST = (
+    select(tests).where(tests.c.run == _uid, tests.c.id == bindparam("test")).order_by(*_worst_first).limit(1)
+)
 _FLAGS = select(runs.c.merged, runs.c.stored, runs.c.loss).where(runs.c.uid == _uid)
 _SET_RESULT = update(tests).where(
     tests.c.run == _uid, tests.c.id == bindparam("test"), tests.c.shard == _index, tests.c.turn == bindparam("during")
@@ -100,7 +120,7 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
     if shards.of_run(db, uid):
         return  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
-    ranked, rows = _ranked.subquery(), []
+    ranked, rows = RANKED.subquery(), []
     for row in db.execute(select(ranked).where(ranked.c.place == 1), {"uid": source}).mappings():
         place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
         rows.append({**row, **place, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
@@ -133,7 +153,7 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
 
 def evidence_of(db: Connection, run: TestRun) -> dict[str, Sightings]:
     """By viewport. A test that ran in several shards counts once here too."""
-    uid, ranked = run.metadata.uid, _ranked.subquery()
+    uid, ranked = run.metadata.uid, RANKED.subquery()
     everyone = shards.of_run(db, uid).values()
     found = {}
     for viewport in run.spec.viewport_names:
@@ -168,22 +188,33 @@ def each_test(
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
     # Better outcomes cannot displace the one asked for, and leaving them out saves sorting most of the suite.
-    ranked = _ranked.where(_severity >= BEST_TO_WORST.index(outcome)).subquery() if outcome else _ranked.subquery()
+    ranked = RANKED.where(_severity >= BEST_TO_WORST.index(outcome)).subquery() if outcome else RANKED.subquery()
     query = select(ranked).where(ranked.c.place == 1, *([ranked.c.outcome == outcome] if outcome else []))
-    query = query.order_by(ranked.c.file, ranked.c.line, ranked.c.title, ranked.c.project, ranked.c.id).limit(limit)
-    for row in db.execute(query, {"uid": uid}):
-        yield TestRecord(
-            id=row.id,
-            project=row.project,
-            file=row.file,
-            line=row.line,
-            title=row.title,
-            outcome=row.outcome,
-            shard=row.shard,
-            attempts=row.attempts,
-            duration_ms=row.duration_ms,
-            failure=row.failure and Failure(**row.failure),
-            attachments=row.attachments or (),
-            viewport=row.viewport,
-            turn=row.turn,
-        )
+    yield from map(as_record, db.execute(query.order_by(*source_order(ranked)).limit(limit), {"uid": uid}))
+
+
+def of_test(db: Connection, uid: str, test: str) -> TestRecord:
+    return as_record(db.execute(_WORST_OF_TEST, {"uid": uid, "test": test}).one())
+
+
+def source_order(rows: Subquery) -> list[ColumnElement[Any]]:
+    return [rows.c.file, rows.c.line, rows.c.title, rows.c.project, rows.c.id]
+
+
+def as_record(row: Row[Any]) -> TestRecord:
+    return TestRecord(
+        id=row.id,
+        project=row.project,
+        file=row.file,
+        line=row.line,
+        title=row.title,
+        outcome=row.outcome,
+        shard=row.shard,
+        attempts=row.attempts,
+        duration_ms=row.duration_ms,
+        failure=row.failure and Failure(**row.failure),
+        attachments=row.attachments or (),
+        viewport=row.viewport,
+        turn=row.turn,
+        quarantined=row.quarantined,
+    )

@@ -14,18 +14,28 @@ _OPEN = select(runs.c.resource).where(_THIS_RUN, ~runs.c.stored)
 
 
 def save(db: Connection, run: TestRun) -> None:
-    meta, resource = run.metadata, run.to_json()
-    if not db.execute(_UPDATE, {"run": meta.uid, "resource": resource}).rowcount:
+    meta, trigger, took = run.metadata, run.spec.trigger, run.status.duration
+    changing = {
+        "resource": run.to_json(),
+        "tested_commit": run.commit,
+        "scope": names.scope(run),
+        "phase": run.status.phase,
+        "duration_ms": None if took is None else round(1000 * took.total_seconds()),
+    }
+    if not db.execute(_UPDATE, {"run": meta.uid} | changing).rowcount:
         row = {
             "uid": meta.uid,
             "namespace": meta.namespace,
             "name": meta.name,
             "created_at": datetime.now(UTC).timestamp(),
-            "commit": run.spec.trigger and run.spec.trigger.commit,
+            "commit": trigger and trigger.commit,
             "artifacts": names.artifacts(run),
-            "resource": resource,
+            "project": run.spec.project,
+            "branch": trigger and names.branch(trigger.ref),
+            "environment": trigger and trigger.environment,
+            "representative": run.representative,
         }
-        db.execute(insert(runs), row)
+        db.execute(insert(runs), row | changing)
 
 
 def find_open(db: Connection, uid: str) -> TestRun | None:

@@ -1,6 +1,6 @@
 """The schema. A change here needs a migration."""
 
-from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Integer, MetaData, String, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table, Text, false
 
 metadata = MetaData()
 
@@ -27,6 +27,20 @@ runs = Table(
     Column("loss", Text),  # why something could not be stored
     # When the TestRun was gone and nothing was left to do. Retention counts from then.
     Column("archived_at", Float, index=True),
+    Column("artifact_bytes", Integer),  # measured once it is stored
+    Column("expired", Boolean, nullable=False, server_default=false()),  # its artifacts were removed
+    # Copied from the resource, to search by.
+    Column("project", String),
+    Column("scope", String),
+    Column("branch", String),
+    Column("environment", String),
+    Column("tested_commit", String, index=True),  # also of a run with no trigger
+    Column("representative", Boolean, nullable=False, server_default=false()),
+    Column("phase", String),
+    Column("duration_ms", Integer),
+    # They hold what is filtered by, so that no search reads the resources.
+    Index("runs_listed", "created_at", "uid", "namespace", "project", "branch", "phase"),
+    Index("runs_of_scope", "scope", "representative", "created_at", "uid", "branch", "phase", "duration_ms"),
 )
 
 shards = Table(
@@ -60,6 +74,18 @@ tests = Table(
     Column("position", Integer),
     Column("estimate_ms", Integer),
     Column("digest", String),  # of its file
+    Column("quarantined", Boolean, nullable=False, server_default=false()),
+)
+
+# Each time that a test proved flaky. It is forgotten with the run that showed it.
+flakes = Table(
+    "flakes",
+    metadata,
+    Column("scope", String, primary_key=True),
+    Column("test", String, primary_key=True),
+    Column("occasion", String, primary_key=True),  # the commit, or the run if it has none
+    Column("run", ForeignKey("runs.uid", ondelete="CASCADE"), nullable=False, index=True),
+    Column("seen_at", Float, nullable=False),
 )
 
 history = Table(
@@ -96,6 +122,7 @@ deliveries = Table(
     Column("reason", Text, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("retry_at", Float, index=True),
+    Index("deliveries_of_project", "project", "id"),
 )
 
 # Which delivery relies on which run: the one that started it, and those that share it.
@@ -109,6 +136,7 @@ claims = Table(
     Column("ref", String),
     Column("pull", Integer),
     Column("dedup_key", String),
+    Index("claims_of_ref", "project", "ref", "delivery"),
 )
 
 approvals = Table(

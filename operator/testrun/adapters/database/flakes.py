@@ -1,0 +1,90 @@
+"""Which tests are flaky, and what other runs say of a failure."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from testrun.adapters.database import deliveries
+from testrun.adapters.database.tables import flakes, runs, tests
+from testrun.api.resources import TestRun
+from testrun.api.views import Novelty
+from testrun.core import names
+from testrun.core.progress import CARRIED
+
+_BASELINE = 20  # how many commits and runs of the default branch are searched for a test's last result
+
+# A result that was carried over repeats one that is counted already.
+RAN = (tests.c.shard != CARRIED) & tests.c.outcome.in_(("passed", "flaky", "failed"))
+
+
+def _comparable(run: TestRun) -> ColumnElement[bool]:
+    """A test that passes on staging and fails in production is not flaky."""
+    environment = run.spec.trigger and run.spec.trigger.environment
+    return (
+        (runs.c.scope == names.scope(run))
+        & runs.c.representative
+        & runs.c.environment.is_not_distinct_from(environment)
+    )
+
+
+def _of_same_commit(run: TestRun) -> Select[str]:
+    same = runs.c.tested_commit == run.commit if run.commit else runs.c.uid == run.metadata.uid
+    # Materialised, or SQLite would go through all runs of the scope rather than the few of the commit.
+    few = select(runs.c.uid, _comparable(run).label("counts")).where(same).cte().prefix_with("MATERIALIZED")
+    return select(few.c.uid).where(few.c.counts)
+
+
+def note(db: Connection, run: TestRun, now: datetime) -> None:
+    """A test that is flaky counts once for each commit."""
+    uid = run.metadata.uid
+    mixed = (func.count(tests.c.outcome.distinct()) > 1) | func.max(tests.c.outcome == "flaky")
+    query = select(tests.c.id).where(tests.c.run.in_(_of_same_commit(run)), RAN).group_by(tests.c.id)
+    found = db.scalars(query.having(mixed, func.max(tests.c.run == uid)))
+    shared = {"scope": names.scope(run), "occasion": run.commit or uid, "run": uid, "seen_at": now.timestamp()}
+    if rows := [shared | {"test": test} for test in found]:
+        db.execute(insert(flakes).on_conflict_do_nothing(), rows)
+
+
+def _failing_on_default(db: Connection, run: TestRun, failed: Collection[str]) -> set[str]:
+    """By each test's last result on another commit of the default branch, as that stood when the run ended."""
+    project = f"{run.metadata.namespace}.{run.spec.project}"
+    branch = deliveries.default_branch(db, project)
+    if branch is None:
+        return set()
+    ended = run.status.completion_time
+    query = select(runs.c.uid, runs.c.tested_commit).where(
+        _comparable(run),
+        runs.c.tested_commit != run.commit,
+        *([runs.c.created_at <= ended.timestamp()] if ended else []),
+    )
+    # A push shares the run that its commit had in a pull request or the merge queue.
+    pushed = runs.c.tested_commit.in_(deliveries.commits_on(db, project, f"refs/heads/{branch}", _BASELINE))
+    query = query.where((runs.c.branch == branch) | pushed).order_by(runs.c.created_at.desc()).limit(_BASELINE)
+    candidates = db.execute(query).all()
+    # Running an old commit again does not make it the newest.
+    first_run = select(runs.c.tested_commit, func.min(runs.c.created_at)).group_by(runs.c.tested_commit)
+    since = dict(db.execute(first_run.where(runs.c.tested_commit.in_(row.tested_commit for row in candidates))).all())
+
+    unknown, failing = set(failed), set()
+    for uid, _ in sorted(candidates, key=lambda row: since[row.tested_commit], reverse=True):
+        outcomes = select(tests.c.id, tests.c.outcome).where(tests.c.run == uid, RAN, tests.c.id.in_(unknown))
+        for test, outcome in db.execute(outcomes) if unknown else ():
+            unknown.discard(test)
+            if outcome == "failed":
+                failing.add(test)
+    return failing
+
+
+def novelties(db: Connection, run: TestRun, failed: Collection[str]) -> dict[str, Novelty]:
+    if not failed:
+        return {}
+    flaked = select(flakes.c.test).where(flakes.c.scope == names.scope(run), flakes.c.test.in_(failed)).distinct()
+    found: dict[str, Novelty] = dict.fromkeys(failed, "new")
+    found |= dict.fromkeys(db.scalars(flaked), "knownFlaky")
+    found |= dict.fromkeys(_failing_on_default(db, run, failed), "failingOnDefault")
+    if run.representative:
+        passed = select(tests.c.id).where(RAN, tests.c.outcome != "failed", tests.c.id.in_(failed))
+        found |= dict.fromkeys(db.scalars(passed.where(tests.c.run.in_(_of_same_commit(run)))), "knownFlaky")
+    return found
