@@ -10,8 +10,7 @@ test('books', async ({ page }) => {
   await post(page, '/401/expected');
   await page.route('**/continued', route => route.continue());
   await post(page, '/200/continued');
-  const width = await page.evaluate(() => screen.width);
-  await post(page, `/200/width/${width}`);
+  await post(page, await page.evaluate(() => `/200/page/${screen.width}/${document.cookie !== ''}`));
   for (let round = 0; round < 5; round++) {
     await page.evaluate(next => {
       fetch('/200/left/paid').then(response => response.json()).then(() => location.assign(next));
@@ -58,10 +57,15 @@ test('only pretends', async ({ page, request, baseURL }, { outputDir }) => {
   await request.post('/200/direct');
 });
 
-test('meets errors', async ({ page }) => {
+test('meets errors', async ({ page }, { retry }) => {
   await page.goto('/');
+  if (!retry) {
+    await post(page, '/200/first-attempt');
+    await post(page, '/503/first-attempt');
+    throw new Error('This attempt must not count');
+  }
   for (const url of ['/500/bookings/7/confirm', '/404/analytics', '/drop']) await post(page, url);
-  await post(page, `/200/state/${process.env.CANARY ?? 'pending'}`);
+  await post(page, `/200/state/${process.env.CANARY}`);
   await page.evaluate(canary => {
     console.error(`A | B <b>${canary}</b> at https://shop.test/pay?key=in-a-query`);
     console.error('ResizeObserver loop completed');

@@ -2,28 +2,15 @@
 
 import asyncio
 import os
-import socket
-import subprocess
-import time
 
 from playwright.async_api import async_playwright
 from playwright.sync_api import sync_playwright
 
-PORT = int(os.environ.get("PORT", 3000))
-BASE_URL = f"http://127.0.0.1:{PORT}"
+BASE_URL = os.environ["BASE_URL"]
 VISIT = """name => fetch(
-  `/200/${name}/${screen.width}/${document.cookie !== '' || localStorage.length > 0}`, { method: 'POST' }
+  `/200/${name}/${screen.width}/${localStorage.length > 0}`, { method: 'POST' }
 ).then(response => response.text())"""
 PAY_AND_LEAVE = "next => void fetch('/200/left/paid').then(answer => answer.json()).then(() => location.assign(next))"
-
-
-def serve():
-    app = subprocess.Popen(["node", "app.cjs"])
-    while True:
-        with socket.socket() as probe:
-            if not probe.connect_ex(("127.0.0.1", PORT)):
-                return app
-        time.sleep(0.05)
 
 
 def browse(page):
@@ -52,12 +39,8 @@ async def persist():
 
 
 if __name__ == "__main__":
-    app = serve()
-    try:
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch()
-            browse(browser.new_context(viewport={"width": 900, "height": 600}).new_page())
-            browser.close()
-        asyncio.run(persist())
-    finally:
-        app.terminate()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch()
+        browse(browser.new_context(viewport={"width": 900, "height": 600}).new_page())
+        browser.close()
+    asyncio.run(persist())
