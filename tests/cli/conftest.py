@@ -21,10 +21,10 @@ class Laptop:
         self.suite.mkdir()
         (folder / "tmp").mkdir()
 
-    def write(self, files, *, playwright=True):
+    def write(self, files, *, playwright=True, version=NEWEST):
         write(self.suite, files)
         if playwright:
-            (self.suite / "node_modules").symlink_to(installed(NEWEST) / "node_modules")
+            (self.suite / "node_modules").symlink_to(installed(version) / "node_modules")
 
     def file(self, **spec):
         document = {"apiVersion": "testrun.dev/v1alpha1", "kind": "TestRun", "metadata": {"name": "e2e"}, "spec": spec}

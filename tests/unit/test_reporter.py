@@ -11,7 +11,7 @@ from testrun.api.workloads import Secret
 from testrun.controller.cache import Cache
 from testrun.controller.reporter import Reporter
 from tests.standins import github as standin
-from tests.unit.builders import metadata, project, run
+from tests.unit.builders import SETTINGS, metadata, project, run
 
 
 async def until(probe):
@@ -37,7 +37,14 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
             return run(status={"phase": phase, "summary": summary}, project="shop", trigger=trigger)
 
         async with GitHub.connect() as client:
-            context = SimpleNamespace(cache=cache, database=database, github=client, kube=SimpleNamespace(get=get))
+            context = SimpleNamespace(
+                cache=cache,
+                database=database,
+                github=client,
+                kube=SimpleNamespace(get=get),
+                settings=SETTINGS,
+                token_key=b"key",
+            )
             reporter = Reporter(context, on_change=lambda _: None)
             async with aclosing(reporter.queue):
                 reporter.publish(at_stage("Running", 0), new=True)

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, StringConstraints
 from testrun.api.base import Duration, Json, Model, ObjectName, Reference, between, rule, rules
 from testrun.api.environment import EnvFrom, EnvVar, Key
 from testrun.api.evidence import Evidence
+from testrun.api.quarantine import QuarantinedTest
 from testrun.api.session import Session
 
 # Patterns avoid \s and \w, which mean more to pydantic than to the API server.
@@ -136,6 +137,8 @@ class RunTemplate(Model):
     """What `shards: auto` aims for."""
     max_failures: int | None = Field(default=None, ge=1)
     """Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`."""
+    quarantine: list[QuarantinedTest] | None = Field(default=None, max_length=500)
+    """Tests that run and are shown, but do not decide the verdict or count towards `maxFailures`."""
     pod_retries: int = Field(default=2, ge=0, le=5)
     """How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests run again."""
     viewports: list[Viewport] | None = Field(

@@ -37,7 +37,7 @@ class Summary(Model):
     not_run: int = 0
     """Tests with no result: not reached yet, or interrupted."""
     quarantined: int | None = None
-    """Quarantined tests that failed. They are not among `failed`."""
+    """Quarantined tests that failed or have not run. They are not among `failed` and `notRun`."""
 
 
 class FailedTest(Model):

@@ -12,7 +12,6 @@ from testrun.api.status import Phase, Summary
 
 T = TypeVar("T")
 
-# `quarantined` is a failure that does not decide the verdict.
 Shown = Literal["failed", "interrupted", "quarantined", "flaky", "retrying", "running", "notRun", "passed", "skipped"]
 Novelty = Literal["new", "knownFlaky", "failingOnDefault"]
 Stage = Literal["waiting", "installing", "testing", "uploading"]
@@ -123,7 +122,7 @@ class TestError(Model):
 
 class TestResult(TestName):
     outcome: Shown
-    """`quarantined` is a failure of a quarantined test."""
+    """`quarantined` is for a quarantined test that failed or has not run."""
     quarantined: bool = False
     """The test does not decide the verdict, whatever its outcome."""
     novelty: Novelty | None = None

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from testrun.adapters.database import results, runs
+from sqlalchemy import Connection
+
+from testrun.adapters.database import flakes, results, runs
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, Repository
@@ -12,10 +14,11 @@ from testrun.adapters.reporting import evidence_report
 from testrun.adapters.workqueue import WorkQueue, backoff
 from testrun.api.resources import TestProject, TestRun
 from testrun.controller.context import Context
-from testrun.core import check, preflight, tasks
-from testrun.core.check import Check
+from testrun.core import check, links, preflight, tasks
+from testrun.core.check import Check, Findings
 from testrun.core.credentials import Token
 from testrun.core.observation import Obstacle, Reporting
+from testrun.core.progress import EXCUSED
 
 _PROGRESS_INTERVAL = 10.0
 
@@ -35,6 +38,16 @@ class _Entry:
 def _is_final(sent: Check, run: TestRun) -> bool:
     """The verdict does not wait for the cleanup, whose failure is added afterwards."""
     return sent.status == "completed" and (not run.spec.cleanup or run.status.decided(tasks.CLEANED_UP))
+
+
+def _findings(db: Connection, run: TestRun) -> Findings:
+    assert run.status.summary
+    uid, summary, most = run.metadata.uid, run.status.summary, check.MAX_TESTS
+    failed = results.with_outcomes(db, uid, ["failed"], most) if summary.failed else []
+    tests = [*failed, *(results.each_test(db, uid, "flaky", most) if summary.flaky else ())]
+    for outcome in EXCUSED if summary.quarantined else ():
+        tests += results.each_test(db, uid, outcome, most, quarantined=True)
+    return Findings(tests, flakes.novelties(db, run, [test.id for test in failed]))
 
 
 class Reporter:
@@ -119,12 +132,11 @@ class Reporter:
         return any(run.status.check_url or self.state(run.metadata.uid).url for run in newer)
 
     async def _wanted(self, entry: _Entry, project: TestProject) -> Check:
-        run, summary = entry.run, entry.run.status.summary
-        tests = []
-        if summary and (summary.failed or summary.flaky):
-            read = self._context.database.read
-            tests = await read(results.with_outcomes, run.metadata.uid, ("failed", "flaky"), check.MAX_TESTS)
-        return check.for_run(project, run, tests, await evidence_report(self._context.database, run))
+        context, run = self._context, entry.run
+        found = await context.database.read(_findings, run) if run.status.summary else Findings()
+        found = replace(found, evidence=await evidence_report(context.database, run))
+        report = links.public_report(context.settings, context.token_key, project, run)
+        return check.for_run(project, run, found, context.settings.api_url, report)
 
     async def _access(self, entry: _Entry) -> tuple[TestProject, Repository]:
         """Deleting a namespace takes the project along with the run, whose check must still conclude."""

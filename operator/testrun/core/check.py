@@ -1,7 +1,7 @@
 """What a run's check on GitHub should say."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
@@ -10,7 +10,9 @@ import durationpy
 from testrun.api.events import Verb
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.status import Phase, Summary
+from testrun.api.views import Novelty, Shown
 from testrun.core import evidence, tasks
+from testrun.core.evidence import Report
 from testrun.core.markdown import block, code
 from testrun.core.progress import TestRecord
 from testrun.core.text import clip, count, one_line
@@ -26,6 +28,12 @@ _CONCLUSIONS: dict[Phase | None, Conclusion] = {
     Phase.ERROR: "failure",
     Phase.TIMED_OUT: "timed_out",
     Phase.CANCELLED: "cancelled",
+}
+
+_NOVELTIES: dict[Novelty, str] = {
+    "new": "New failure",
+    "knownFlaky": "Known to be flaky",
+    "failingOnDefault": "Failing on the default branch too",
 }
 
 
@@ -62,6 +70,19 @@ class Check:
     tests_failed: bool = False  # a commit status tells that apart from an error
     annotations: Sequence[Annotation] = ()
     buttons: Sequence[Button] = ()
+    url: str | None = None  # of the run in the dashboard
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a check says beyond the run's status."""
+
+    tests: Sequence[TestRecord] = ()  # that failed or were flaky
+    novelties: Mapping[str, Novelty] = field(default_factory=dict)  # by the id of a failed test
+    evidence: Report | None = None
+
+    def shown_as(self, outcome: Shown) -> list[TestRecord]:
+        return [test for test in self.tests if test.shown == outcome]
 
 
 def name_of(project: TestProject, environment: str | None = None) -> str:
@@ -99,12 +120,14 @@ def pull_awaiting_approval(project: TestProject, key: str) -> int | None:
 
 
 def for_run(
-    project: TestProject, run: TestRun, tests: Sequence[TestRecord], seen: evidence.Report | None = None
+    project: TestProject, run: TestRun, found: Findings, dashboard: str = "", report: str | None = None
 ) -> Check:
-    """`tests` are those that failed or were flaky."""
+    """`report` is a link that needs no signing in."""
     assert run.spec.trigger
     status = run.status
-    failed = [test for test in tests if test.outcome == "failed"]
+    url = f"{dashboard.rstrip('/')}/runs/{run.metadata.namespace}/{run.metadata.uid}" if dashboard else None
+    links = {"Open the run": url, "Open the report": report if status.finished else None}
+    lead = " · ".join(f"[{label}]({link})" for label, link in links.items() if link)
     return Check(
         name=name_of(project, run.spec.trigger.environment),
         commit=run.spec.trigger.commit,
@@ -113,9 +136,10 @@ def for_run(
         conclusion=_CONCLUSIONS.get(status.phase),
         tests_failed=status.phase == Phase.FAILED,
         title=_title(run) + ("; the cleanup failed" if _cleanup_failure(run) else ""),
-        summary=_summary(run, failed, [test for test in tests if test.outcome == "flaky"], seen),
-        annotations=[_annotation(test) for test in failed if test.file],
+        summary="\n\n".join(filter(None, [lead, _summary(run, found)])),
+        annotations=[_annotation(test) for test in found.shown_as("failed") if test.file],
         buttons=_buttons(run),
+        url=url,
     )
 
 
@@ -128,6 +152,7 @@ def _buttons(run: TestRun) -> list[Button]:
 
 def _counts(summary: Summary, *, finished: bool) -> str:
     counts = {"failed": summary.failed, "flaky": summary.flaky, "passed": summary.passed, "skipped": summary.skipped}
+    counts["quarantined"] = summary.quarantined or 0
     counts["not run" if finished else "to go"] = summary.not_run
     return ", ".join(f"{number} {label}" for label, number in counts.items() if number)
 
@@ -158,9 +183,8 @@ def _cleanup_failure(run: TestRun) -> str | None:
     return condition.message if condition and condition.status == "False" else None
 
 
-def _summary(
-    run: TestRun, failed: Sequence[TestRecord], flaky: Sequence[TestRecord], seen: evidence.Report | None
-) -> str:
+def _summary(run: TestRun, found: Findings) -> str:
+    failed, seen = found.shown_as("failed"), found.evidence
     status, summary = run.status, run.status.summary or Summary()
     parts = []
     if status.message and status.reason not in ("TestsPassed", "TestsFailed", "Testing"):
@@ -169,9 +193,11 @@ def _summary(
         parts.append(block(failure, 1500))
     # The sections' room adds up to less than the 65,535 bytes that GitHub takes.
     # With many failures, naming them all matters more than showing each error whole.
-    error_bytes = max(200, min(4000, 35_000 // max(1, len(failed))))
-    parts += _section("Failed", summary.failed, (_failure(test, error_bytes) for test in failed), 45_000)
-    parts += _section("Flaky", summary.flaky, (f"- {code(test.name)}" for test in flaky), 6_000)
+    error_bytes = max(200, min(4000, 30_000 // max(1, len(failed))))
+    failures = (_failure(test, found.novelties.get(test.id), error_bytes) for test in failed)
+    parts += _section("Failed", summary.failed, failures, 43_000)
+    parts += _section("Flaky", summary.flaky, (f"- {code(test.name)}" for test in found.shown_as("flaky")), 4_000)
+    parts += _section("Quarantined", summary.quarantined or 0, map(_quarantined, found.shown_as("quarantined")), 3_000)
     if seen and not summary.not_run:  # tests that never ran made no requests
         parts += ["### Evidence", evidence.markdown(seen)]
 
@@ -203,8 +229,14 @@ def _section(heading: str, total: int, entries: Iterable[str], room: int) -> Ite
         yield f"{total} more are in the run's reports."
 
 
-def _failure(test: TestRecord, error_bytes: int) -> str:
-    return f"#### {code(test.name)}" + (f"\n\n{block(test.failure.message, error_bytes)}" if test.failure else "")
+def _failure(test: TestRecord, novelty: Novelty | None, error_bytes: int) -> str:
+    error = block(test.failure.message, error_bytes) if test.failure else None
+    return "\n\n".join(filter(None, [f"#### {code(test.name)}", novelty and f"**{_NOVELTIES[novelty]}.**", error]))
+
+
+def _quarantined(test: TestRecord) -> str:
+    error = f": {code(test.failure.message, 200)}" if test.failure else ""
+    return f"- {code(test.name)} {'failed' if test.outcome == 'failed' else 'did not run'}{error}"
 
 
 def _annotation(test: TestRecord) -> Annotation:

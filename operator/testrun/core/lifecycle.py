@@ -9,7 +9,7 @@ from testrun.api.resources import TestRun
 from testrun.api.status import FailedTest, Phase, ReplacedPod, TestRunStatus, ViewportSummary
 from testrun.core import conditions, diagnosis, names, queue, recovery, sizing, verdict, wrapup
 from testrun.core.observation import Observation, Standing
-from testrun.core.progress import Loss, summary_of
+from testrun.core.progress import Loss
 from testrun.core.text import clip, count, one_line
 from testrun.core.wrapup import Action
 
@@ -109,7 +109,7 @@ def _under_way(seen: Observation) -> Standing:
         return diagnosed or _STARTING
     if diagnosed:
         return Standing(Phase.RUNNING, diagnosed.reason, diagnosed.message)
-    if not seen.progress.counts:
+    if not seen.progress.summary.total:
         return Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
     return Standing(Phase.RUNNING, "Testing", f"Running the tests in {count(seen.run.pods, 'pod')}.")
 
@@ -139,16 +139,15 @@ def with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
     """Results that arrive after the verdict, from shards that were told to stop, still count in the summary."""
     progress = seen.progress
     update: dict[str, object] = {"check_url": seen.reporting.url or status.check_url}
-    if progress.counts:
+    if progress.summary.total:
         update["summary"] = progress.summary
         update["failures"] = [
             FailedTest(test=one_line(test.name, 300), message=clip(test.failure.message if test.failure else "", 400))
             for test in progress.sample("failed")[:_FAILURES_SHOWN]
         ] or None
-    if progress.counts and seen.run.spec.viewports:
+    if progress.summary.total and seen.run.spec.viewports:
         update["viewports"] = [
-            ViewportSummary(name=name, **summary_of(progress.by_viewport.get(name, {})).model_dump())
-            for name in seen.run.spec.viewports
+            ViewportSummary(name=name, **progress.summary_in(name).model_dump()) for name in seen.run.spec.viewports
         ]
     if replaced := [ReplacedPod(pod=loss.pod, reason=loss.reason) for loss in progress.losses if not loss.wanted]:
         update["replaced_pods"] = replaced[-_FAILURES_SHOWN:]

@@ -1,7 +1,7 @@
 """What a run's runners have reported so far."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -46,6 +46,7 @@ ACCEPTED: tuple[Outcome, ...] = ("skipped", "passed", "flaky")
 FINISHED: tuple[Outcome, ...] = (*ACCEPTED, "failed")
 CUT_SHORT: tuple[Outcome, ...] = ("running", "retrying", "interrupted")
 UNFINISHED: tuple[Outcome, ...] = ("notRun", *CUT_SHORT)
+EXCUSED: tuple[Outcome, ...] = ("failed", "notRun")  # by a quarantine
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class TestRecord:
 
     @property
     def shown(self) -> Shown:
-        return "quarantined" if self.quarantined and self.outcome == "failed" else self.outcome
+        return "quarantined" if self.quarantined and self.outcome in EXCUSED else self.outcome
 
     @property
     def label(self) -> str:
@@ -148,21 +149,33 @@ class Shard:
         return self.ended is not None and self.ended.stopped_by != "signal"
 
 
-def summary_of(deciding: Mapping[Outcome, int], quarantined: Mapping[Outcome, int] | None = None) -> Summary:
-    counts, failed = Counter(deciding) + Counter(quarantined), deciding.get("failed", 0)
+def summary_of(deciding: Mapping[Outcome, int], quarantined: Mapping[Outcome, int]) -> Summary:
+    counts = Counter(deciding) + Counter({each: number for each, number in quarantined.items() if each not in EXCUSED})
+    excused = sum(quarantined.get(outcome, 0) for outcome in EXCUSED)
     return Summary(
-        total=counts.total(),
+        total=counts.total() + excused,
         passed=counts["passed"],
-        failed=failed,
+        failed=counts["failed"],
         flaky=counts["flaky"],
         skipped=counts["skipped"],
         not_run=sum(counts[outcome] for outcome in UNFINISHED),
-        quarantined=counts["failed"] - failed or None,
+        quarantined=excused or None,
     )
 
 
 @dataclass(frozen=True)
+class Quarantine:
+    """What became of the quarantined tests. One that is cut short counts as any other."""
+
+    by_viewport: Mapping[str, Mapping[Outcome, int]] = field(default_factory=dict)
+    failed_turns: Collection[tuple[int, int]] = ()  # each shard and turn that one of them was enough to fail
+    others_passed: Collection[str] = ()  # the viewports in which another test passed, setup and teardown aside
+
+
+@dataclass(frozen=True)
 class Progress:
+    """Its counts, samples and evidence leave out quarantined tests."""
+
     shards: Mapping[int, Shard] = field(default_factory=dict)  # those that were heard, and have no successor
     counts: Mapping[Outcome, int] = field(default_factory=dict)
     samples: Sequence[TestRecord] = ()  # the first few tests of each outcome that needs naming
@@ -172,6 +185,7 @@ class Progress:
     lost: Mapping[int, Shard] = field(default_factory=dict)
     by_viewport: Mapping[str, Mapping[Outcome, int]] = field(default_factory=dict)
     evidence: Mapping[str, Sightings] = field(default_factory=dict)  # by viewport, once no shard is testing
+    quarantine: Quarantine = Quarantine()
 
     @classmethod
     def of(cls, shards: Mapping[int, Shard]) -> "Progress":
@@ -227,7 +241,10 @@ class Progress:
 
     @property
     def summary(self) -> Summary:
-        return summary_of(self.counts)
+        return summary_of(self.counts, sum(map(Counter, self.quarantine.by_viewport.values()), Counter[Outcome]()))
+
+    def summary_in(self, viewport: str) -> Summary:
+        return summary_of(self.by_viewport.get(viewport, {}), self.quarantine.by_viewport.get(viewport, {}))
 
 
 class ConflictError(Exception):

@@ -38,7 +38,7 @@ _TEMPLATES = Environment(
 
 
 def _outcome(test: TestRecord) -> str:
-    return "interrupted" if test.outcome in CUT_SHORT else test.outcome
+    return "interrupted" if test.outcome in CUT_SHORT else test.shown
 
 
 def _render(template: str, run: TestRun, **values: object) -> Iterator[str]:
@@ -79,6 +79,7 @@ def _test_json(test: TestRecord) -> Json:
         "line": test.line,
         "title": test.title,
         "outcome": _outcome(test),
+        "quarantined": test.quarantined,
         "shard": test.shard,
         "attempts": test.attempts,
         "durationMs": test.duration_ms,

@@ -30,9 +30,12 @@ def has_faults_outside_tests(spec: TestRunSpec, progress: Progress) -> bool:
 
 
 def failure_limit(run: TestRun, suite: Suite) -> int | None:
-    """Within one invocation the framework keeps to its own limit, and still runs its teardown."""
-    invocations = run.pods * len(run.spec.viewport_names)
-    return run.spec.max_failures or (suite.max_failures if invocations > 1 else None) or None
+    """Within one invocation the framework keeps to its own limit, and still runs its teardown.
+
+    With a quarantine it does not, as it would count those failures too.
+    """
+    is_ours = run.pods * len(run.spec.viewport_names) > 1 or run.spec.quarantine
+    return run.spec.max_failures or (suite.max_failures if is_ours else None) or None
 
 
 def _failed(progress: Progress, more: str = "") -> Standing:
@@ -42,7 +45,7 @@ def _failed(progress: Progress, more: str = "") -> Standing:
 
 
 def timed_out(spec: TestRunSpec, progress: Progress) -> Standing:
-    detail = _unfinished(progress) if progress.counts else "No test had started. "
+    detail = _unfinished(progress) if progress.summary.total else "No test had started. "
     message = f"The run did not end within {spec.timeout}. {detail}Fix what hangs, add shards or raise spec.timeout."
     return Standing(Phase.TIMED_OUT, "DeadlineExceeded", message)
 
@@ -68,9 +71,15 @@ def judge(run: TestRun, progress: Progress) -> Standing | None:
     return None
 
 
+def _status(progress: Progress, shard: int, ending: Ended) -> str:
+    """The framework's word, unless a quarantined test accounts for each turn that it called failed."""
+    turns = [(shard, turn) in progress.quarantine.failed_turns for turn in ending.failed_turns]
+    return "passed" if ending.status == "failed" and turns and all(turns) else ending.status
+
+
 def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) -> Standing:
     summary = progress.summary
-    statuses = {ending.status for ending in endings}
+    statuses = {_status(progress, index, shard.ended) for index, shard in progress.shards.items() if shard.ended}
     errors = progress.errors
 
     if summary.failed:
@@ -83,12 +92,18 @@ def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) ->
         message = f"Fix the error outside tests{place}: {one_line(errors[0].message, 600)}"
         return Standing(Phase.ERROR, "FrameworkError", message)
     if summary.not_run:
-        message = f"No result for {_named(progress, *UNFINISHED)}. See the runner's log for why the tests stopped."
-        return Standing(Phase.ERROR, "TestsNotRun", message)
+        advice = "See the runner's log for why the tests stopped."
+        if progress.quarantine.failed_turns:
+            advice = "If they depend on a quarantined test that failed, fix that, or quarantine them too."
+        return Standing(Phase.ERROR, "TestsNotRun", f"No result for {_named(progress, *UNFINISHED)}. {advice}")
     if not summary.total and "none" not in statuses:
         message = "No tests were found. Check spec.workingDir, spec.args, and where the suite's config looks for them."
         return Standing(Phase.ERROR, "NoTests", message)
-    if summary.flaky and statuses <= {"passed", "failed"} and ("failed" in statuses or progress.suite.fail_on_flaky):
+    if (
+        progress.count("flaky")
+        and statuses <= {"passed", "failed"}
+        and ("failed" in statuses or progress.suite.fail_on_flaky)
+    ):
         message = f"The suite does not allow flaky tests: {_named(progress, 'flaky')}."
         return Standing(Phase.FAILED, "TestsFlaky", message)
     if statuses != {"passed"} or any(ending.stopped_by for ending in endings):
@@ -96,9 +111,12 @@ def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) ->
         return Standing(Phase.ERROR, "FrameworkError", message)
     for viewport in spec.viewport_names:
         counts = progress.by_viewport.get(viewport, {}) if viewport else progress.counts
+        where = f" on {viewport}" if viewport else ""
+        if viewport in progress.quarantine.by_viewport and viewport not in progress.quarantine.others_passed:
+            message = f"No test outside the quarantine ran{where}, so nothing proves a pass. Shorten spec.quarantine."
+            return Standing(Phase.ERROR, "NoTests", message)
         if not counts.keys() - {"skipped"}:
             found = f"{count(sum(counts.values()), 'test')} found, and all skipped"
-            where = f" on {viewport}" if viewport else ""
             return Standing(Phase.ERROR, "NoTests", f"No test ran{where}: {found}. Check their skip conditions.")
     if spec.evidence and not (report := evidence.judge(spec.evidence, progress.evidence)).passed:
         return Standing(Phase.FAILED, "EvidenceFailed", report.message)
@@ -110,5 +128,6 @@ def _judge_whole(spec: TestRunSpec, progress: Progress, endings: list[Ended]) ->
 
     flaky = f", {summary.flaky} of them on a retry" if summary.flaky else ""
     skipped = f"; {summary.skipped} skipped" if summary.skipped else ""
-    message = f"{count(summary.passed + summary.flaky, 'test')} passed{flaky}{skipped}."
+    quarantined = f"; {summary.quarantined} in quarantine did not" if summary.quarantined else ""
+    message = f"{count(summary.passed + summary.flaky, 'test')} passed{flaky}{quarantined}{skipped}."
     return Standing(Phase.PASSED, "TestsPassed", message)

@@ -94,6 +94,7 @@ def for_tests(run: TestRun, operator_url: str, deadline: datetime) -> protocol.A
         base_url=spec.base_url,
         workers=spec.workers or (1 if spec.viewports else None),
         forbid_only=spec.trigger is not None,  # a stray test.only must not turn a check green
+        quarantine=bool(spec.quarantine),
         session=spec.session is not None,
         evidence=spec.evidence.to_json() if spec.evidence else None,
         find_leftovers=spec.leak_check != "none",

@@ -43,6 +43,7 @@ class Playwright:
             "forbidOnly": assignment.forbid_only,
             "lastFailed": "--last-failed" in assignment.args,
             "maxText": protocol.MAX_TEXT_CHARS,
+            "quarantine": assignment.quarantine,
             "reporter": args.reporter,
             "shared": assignment.shards > 1,
             "workers": assignment.workers or args.workers,

@@ -98,6 +98,7 @@ class Assignment:
     base_url: str | None = None
     workers: int | None = None
     forbid_only: bool = False  # the default for a config that does not set `forbidOnly`
+    quarantine: bool = False  # some failures do not count, so the framework leaves its limit on them to the operator
     session: bool = False
     evidence: dict[str, Any] | None = None  # spec.evidence
     fork: bool = False  # the commit chooses its submodules, so they get no credential
@@ -271,6 +272,8 @@ class Ended:
     status: Literal["passed", "failed", "timedout", "interrupted", "none"]
     stopped_by: Literal["deadline", "operator", "signal"] | None = None
     problem: Problem | None = None
+    # The turns that made it `failed`, if each had a test that failed.
+    failed_turns: list[int] = field(default_factory=list, compare=False)
     type: Literal["ended"] = "ended"
 
 

@@ -54,6 +54,7 @@ class Pytest:
             "root": str(self._workspace.source.root),
             "baseURL": assignment.base_url,
             "workers": assignment.workers,
+            "quarantine": assignment.quarantine,
             "hasFfmpeg": any(folder.is_dir() for folder in ffmpeg),
             "seed": seed,
             "maxText": protocol.MAX_TEXT_CHARS,

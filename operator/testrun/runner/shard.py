@@ -99,7 +99,7 @@ class _Shard:
             self._turns.append(turn := Turn(workspace, self._client, self._sender, self._attachments, number, viewport))
             ended = turn.run(framework)
             if ended == protocol.Ended("failed") and turn.has_failures:
-                worst = ended
+                worst = dataclasses.replace(ended, failed_turns=[*worst.failed_turns, number])
             elif ended != protocol.Ended("passed"):
                 return ended
         return worst

@@ -14,7 +14,7 @@ from testrun.api.resources import TestRun
 from testrun.api.status import Phase, Summary
 from testrun.api.views import DeliveryView, Novelty, Page, RunBrief, RunDetail, ShardView, Shown, TestResult
 from testrun.core import names, timeline
-from testrun.core.progress import TestRecord, summary_of
+from testrun.core.progress import EXCUSED, TestRecord, summary_of
 from testrun.runner.protocol import Outcome
 
 _RUN_POSITION = TypeAdapter(tuple[float, str])
@@ -152,7 +152,7 @@ def results_of(
 ) -> Page[TestResult]:
     """Failures first, then in the order of the source. Each word of `search` must be in a test's name."""
     offset, each = paging.position(after, _NUMBER) if after else 0, results.RANKED.subquery()
-    shown = case((each.c.quarantined & (each.c.outcome == "failed"), "quarantined"), else_=each.c.outcome)
+    shown = case((each.c.quarantined & each.c.outcome.in_(EXCUSED), "quarantined"), else_=each.c.outcome)
     urgency = case({outcome: rank for rank, outcome in enumerate(get_args(Shown))}, value=shown)
     query = select(each).where(each.c.place == 1, *([shown.in_(outcomes)] if outcomes else []))
     for word in search.split():

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, bindparam, case, cast
 
 from testrun.adapters.database import history, shards
 from testrun.adapters.database.tables import tests
+from testrun.api import quarantine
 from testrun.api.resources import TestRun
 from testrun.core import planning, takeover
 from testrun.core.progress import (
@@ -84,6 +85,7 @@ def _plan(db: Connection, run: TestRun, listing: Listing, active: Sequence[int],
     wanted = planning.to_rerun(listing, {test for test, outcome in carried.items() if outcome in accepted})
     if listing.teardown and run.spec.shards == "auto":
         active = [asker]
+    is_quarantined = quarantine.matcher(run.spec.quarantine, listing.viewport)
     rows = [
         {
             "run": uid,
@@ -99,6 +101,7 @@ def _plan(db: Connection, run: TestRun, listing: Listing, active: Sequence[int],
             "group": test.group,
             "position": position,
             "estimate_ms": estimate_ms,
+            "quarantined": is_quarantined(test),
             "digest": listing.files.get(test.file),
         }
         for position, (test, shard, estimate_ms) in enumerate(

@@ -26,9 +26,20 @@ from sqlalchemy import (
 
 from testrun.adapters.database import plans, shards
 from testrun.adapters.database.tables import runs, tests
+from testrun.api import quarantine
 from testrun.api.resources import TestRun
 from testrun.core import progress
-from testrun.core.progress import ACCEPTED, BEST_TO_WORST, CARRIED, UNHANDED, Progress, Shard, TestRecord
+from testrun.core.progress import (
+    ACCEPTED,
+    BEST_TO_WORST,
+    CARRIED,
+    CUT_SHORT,
+    UNHANDED,
+    Progress,
+    Quarantine,
+    Shard,
+    TestRecord,
+)
 from testrun.runner import sightings
 from testrun.runner.protocol import Batch, Entry, Event, Failure, Ledger, Outcome, Planned, Released, Result
 from testrun.runner.sightings import Sightings
@@ -39,7 +50,11 @@ _SAMPLES = 10
 _uid, _index = bindparam("uid", type_=String), bindparam("index", type_=Integer)
 _severity = case({outcome: rank for rank, outcome in enumerate(BEST_TO_WORST)}, value=tests.c.outcome)
 _worst = (
-    select(func.max(tests.c.viewport).label("viewport"), func.max(_severity).label("severity"))
+    select(
+        func.max(tests.c.viewport).label("viewport"),
+        func.max(tests.c.quarantined).label("quarantined"),
+        func.max(_severity).label("severity"),
+    )
     .where(tests.c.run == _uid)
     .group_by(tests.c.id)
     .subquery()
@@ -58,7 +73,7 @@ _SET_RESULT = update(tests).where(
 )
 _IS_CARRIED = (tests.c.run == _uid) & (tests.c.shard == CARRIED)
 _DROP_CARRIED = delete(tests).where(_IS_CARRIED, tests.c.id == bindparam("test"))
-_COUNTS = select(_worst.c.viewport, _worst.c.severity, func.count()).group_by(_worst.c.viewport, _worst.c.severity)
+_COUNTS = select(_worst, func.count()).group_by(*_worst.c)
 
 
 def record(db: Connection, run: TestRun, index: int, batch: Batch, now: datetime) -> Shard:
@@ -68,7 +83,7 @@ def record(db: Connection, run: TestRun, index: int, batch: Batch, now: datetime
     if before is None and index >= pods + len(Progress.of(shards.of_run(db, uid)).lost):
         raise progress.RefusedError("the run has no such shard")
     shard, events = progress.accept(before, batch, now)
-    _record_tests(db, uid, index, shard, events)
+    _record_tests(db, run, index, shard, events)
     for released in (event for event in events if isinstance(event, Released)):
         # With nobody asking for them any more, the shard runs them in its next turn.
         plans.hand_over(
@@ -84,9 +99,11 @@ def record(db: Connection, run: TestRun, index: int, batch: Batch, now: datetime
     return shard
 
 
-def _record_tests(db: Connection, uid: str, index: int, shard: Shard, events: Sequence[Event]) -> None:
+def _record_tests(db: Connection, run: TestRun, index: int, shard: Shard, events: Sequence[Event]) -> None:
+    uid, is_quarantined = run.metadata.uid, quarantine.matcher(run.spec.quarantine, shard.viewport)
+    place = {"run": uid, "shard": index, "turn": shard.turn, "viewport": shard.viewport, "outcome": "notRun"}
     planned = [
-        asdict(test) | {"run": uid, "shard": index, "turn": shard.turn, "viewport": shard.viewport, "outcome": "notRun"}
+        asdict(test) | place | {"quarantined": is_quarantined(test)}
         for event in events
         if isinstance(event, Planned)
         for test in event.tests
@@ -134,11 +151,16 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
     if flags is None:
         return Progress()
     heard = Progress.of(shards.of_run(db, uid))
-    by_viewport: defaultdict[str, dict[Outcome, int]] = defaultdict(dict)
+    by_viewport: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
     counts: Counter[Outcome] = Counter()
-    for viewport, severity, number in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
-        by_viewport[viewport][BEST_TO_WORST[severity]] = number
-        counts[BEST_TO_WORST[severity]] += number
+    aside: defaultdict[str, dict[Outcome, int]] = defaultdict(dict)
+    for viewport, quarantined, severity, number in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
+        outcome = BEST_TO_WORST[severity]
+        if quarantined and outcome not in CUT_SHORT:
+            aside[viewport][outcome] = number
+        else:
+            by_viewport[viewport][outcome] += number
+            counts[outcome] += number
     named = [outcome for outcome in counts if outcome not in ("passed", "skipped")]
     is_quiet = all(shard.ended for shard in heard.shards.values())
     return replace(
@@ -147,7 +169,20 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
         samples=with_outcomes(db, uid, named, _SAMPLES),
         by_viewport=dict(by_viewport),
         evidence=evidence_of(db, run) if run.spec.evidence and is_quiet else {},
+        quarantine=_quarantine(db, uid, heard, dict(aside)) if aside else Quarantine(),
         **flags._asdict(),
+    )
+
+
+def _quarantine(db: Connection, uid: str, heard: Progress, counts: dict[str, dict[Outcome, int]]) -> Quarantine:
+    failing = tests.c.outcome.in_(["failed", "flaky"] if heard.suite.fail_on_flaky else ["failed"])
+    turns = select(tests.c.shard, tests.c.turn).where(tests.c.run == uid, tests.c.quarantined, failing)
+    passed = select(tests.c.viewport).where(
+        tests.c.run == uid, ~tests.c.quarantined, tests.c.outcome.in_(["passed", "flaky"])
+    )
+    listed = tests.c.position.is_not(None)
+    return Quarantine(
+        counts, {(shard, turn) for shard, turn in db.execute(turns)}, set(db.scalars(passed.where(listed).distinct()))
     )
 
 
@@ -157,7 +192,9 @@ def evidence_of(db: Connection, run: TestRun) -> dict[str, Sightings]:
     everyone = shards.of_run(db, uid).values()
     found = {}
     for viewport in run.spec.viewport_names:
-        of_tests = select(ranked.c.evidence).where(ranked.c.place == 1, ranked.c.viewport == viewport)
+        of_tests = select(ranked.c.evidence).where(
+            ranked.c.place == 1, ranked.c.viewport == viewport, ~ranked.c.quarantined
+        )
         stored = db.scalars(of_tests.where(ranked.c.evidence.is_not(None)), {"uid": uid})
         outside = [shard.evidence[viewport] for shard in everyone if viewport in shard.evidence]
         found[viewport] = sightings.merge(chain(map(_SIGHTINGS.validate_python, stored), outside))
@@ -179,17 +216,23 @@ def ledger(db: Connection, uid: str) -> Ledger:
 
 
 def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int) -> list[TestRecord]:
-    """The first `limit` tests of each outcome."""
-    return [test for outcome in outcomes for test in each_test(db, uid, outcome, limit)]
+    """The first `limit` tests of each outcome, of those that `Progress.counts` has."""
+    return [
+        test
+        for outcome in outcomes
+        for test in each_test(db, uid, outcome, limit, quarantined=None if outcome in CUT_SHORT else False)
+    ]
 
 
 def each_test(
-    db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None
+    db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None, quarantined: bool | None = None
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
     # Better outcomes cannot displace the one asked for, and leaving them out saves sorting most of the suite.
     ranked = RANKED.where(_severity >= BEST_TO_WORST.index(outcome)).subquery() if outcome else RANKED.subquery()
     query = select(ranked).where(ranked.c.place == 1, *([ranked.c.outcome == outcome] if outcome else []))
+    if quarantined is not None:
+        query = query.where(ranked.c.quarantined == quarantined)
     yield from map(as_record, db.execute(query.order_by(*source_order(ranked)).limit(limit), {"uid": uid}))
 
 

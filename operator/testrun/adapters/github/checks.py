@@ -63,6 +63,8 @@ async def _write(repository: Repository, check: Check, posted: Posted, annotatio
     body["actions"] = [{"label": b.label, "description": b.description, "identifier": b.verb} for b in check.buttons]
     if check.conclusion:
         body["conclusion"] = check.conclusion
+    if check.url:
+        body["details_url"] = check.url
     if posted.id is not None:
         return await repository.call("PATCH", f"/check-runs/{posted.id}", body)
     return await repository.call("POST", "/check-runs", body | {"head_sha": check.commit, "external_id": check.key})
@@ -81,4 +83,5 @@ def _annotation(annotation: Annotation) -> Json:
 
 def _commit_status(check: Check) -> Json:
     state = _STATES.get(check.conclusion, "failure" if check.tests_failed else "error")
-    return {"state": state, "context": check.name, "description": one_line(check.title, 140)}
+    link = {"target_url": check.url} if check.url else {}
+    return {"state": state, "context": check.name, "description": one_line(check.title, 140), **link}

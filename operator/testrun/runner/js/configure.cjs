@@ -72,6 +72,7 @@ function adapt(part, inheritedUse) {
 
 function configure(config) {
   if (!config || typeof config !== 'object') return config; // for Playwright to refuse
+  settings.failOnFlaky ||= !!config.failOnFlakyTests; // only recent versions tell reporters of it
   const result = adapt({
     ...config,
     forbidOnly: config.forbidOnly ?? settings.forbidOnly,

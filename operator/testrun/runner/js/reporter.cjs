@@ -53,6 +53,7 @@ module.exports = class {
   onBegin(suite) {
     const tests = suite.allTests();
     if (!this.takesShare) sharing.list(this.config, suite);
+    if (settings.quarantine) this.config.maxFailures = 0; // it was listed, and the operator keeps to it
     this.released = releasing(tests);
     const plan = { type: 'plan', tests: tests.map(describeTest) };
     // After a failed start Playwright makes up an empty suite, and only then hands over the errors. Let them go first.

@@ -51,12 +51,16 @@ def _set_up(config: pytest.Config, channel: Channel) -> None:
     # They select by an earlier run in this folder, so shards and viewports would list different tests.
     option.lf = option.stepwise = False
 
+    max_failures = option.maxfail or 0
+    if settings.get("quarantine"):
+        option.maxfail = 0  # the operator keeps to it
+
     listing = Listing(channel)
     artifacts = Artifacts(config, channel, config.stash[_ARGUMENTS])
     interrupts = Interrupts(channel)
     plugins = [channel.masking, listing, artifacts, interrupts, Attempts(channel, listing, artifacts)]
     if not is_worker:
-        session = Session(channel, listing, interrupts)
+        session = Session(channel, listing, interrupts, max_failures)
         plugins.append(session)
         if hasattr(option, "numprocesses"):
             plugins.append(Distribution(config, channel, session, interrupts))

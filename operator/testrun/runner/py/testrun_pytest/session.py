@@ -15,10 +15,11 @@ _PLANNED = ("id", "project", "file", "line", "titles")
 
 
 class Session:
-    def __init__(self, channel: Channel, listing: Listing, interrupts: Interrupts) -> None:
+    def __init__(self, channel: Channel, listing: Listing, interrupts: Interrupts, max_failures: int) -> None:
         self._channel, self._listing, self._interrupts = channel, listing, interrupts
         self._session: pytest.Session | None = None
         self._collection_failed = False
+        self._max_failures, self._failures = max_failures, 0
         channel.record("configured", hasSetup=False)
 
     def share(self, tests: Sequence[Record], workers: int) -> sharing.Backlog:
@@ -39,7 +40,7 @@ class Session:
     def _limits(self) -> Record:
         assert self._session
         option = self._session.config.option
-        return {"maxFailures": option.maxfail or 0, "failOnFlaky": bool(getattr(option, "fail_on_flaky", False))}
+        return {"maxFailures": self._max_failures, "failOnFlaky": bool(getattr(option, "fail_on_flaky", False))}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -69,6 +70,9 @@ class Session:
             item = following
         return True
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._failures += report.failed
+
     def pytest_internalerror(self, excrepr: object) -> None:
         self._channel.error(str(excrepr))
 
@@ -78,8 +82,16 @@ class Session:
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
 
+    def _hides_a_fault(self) -> bool:
+        """Such as pytest-cov's, which fails a session by counting one more failure."""
+        if not (self._session and self._failures):
+            return False
+        return self._session.testsfailed > self._failures or self._session.exitstatus != pytest.ExitCode.TESTS_FAILED
+
     def pytest_unconfigure(self) -> None:
         if self._interrupts.received:
             self._channel.record("end", status="interrupted")
         elif self._session and self._session.exitstatus != pytest.ExitCode.INTERNAL_ERROR:
+            if self._channel.settings.get("quarantine") and self._hides_a_fault():
+                self._channel.error("pytest failed for a reason other than its failed tests. See the runner's log.")
             self._channel.record("end", status="failed" if self._session.exitstatus else "passed")
