@@ -48,7 +48,7 @@ def test_two_shards_report_a_failure_with_its_place_and_trace_and_without_its_se
         "test_logs_in[chromium-REDACTED1]": "failed",
     }
     (failed,) = (test for test in json.loads(stored["results.json"])["tests"] if test["outcome"] == "failed")
-    assert (failed["project"], failed["failure"]["file"], failed["failure"]["line"]) == ("chromium", "test_login.py", 8)
+    assert (failed["project"], failed["error"]["file"], failed["error"]["line"]) == ("chromium", "test_login.py", 8)
     (trace,) = traces(stored)
     assert b'"value":"REDACTED"' in trace.read("trace.trace")
     kinds = sorted(path.rpartition("-")[2] for path in stored if path.startswith("attachments/"))
@@ -60,7 +60,7 @@ def test_two_shards_report_a_failure_with_its_place_and_trace_and_without_its_se
 
 def test_a_deadline_interrupts_a_test_that_waits_for_the_browser_and_keeps_its_trace(ns):
     hangs = "def test_hangs(page):\n    page.click('#never', timeout=0)\ndef test_waits(page): pass"
-    run = ns.run({"test_a.py": hangs}, image=setting("PYTHON_IMAGE"), timeout="45s")
+    run = ns.run({"test_a.py": hangs}, image=setting("PYTHON_IMAGE"), timeout="30s")
     run.ends("TimedOut", "DeadlineExceeded", "test_hangs")
     stored = run.artifacts()
     assert outcomes(stored) == {"test_hangs[chromium]": "interrupted", "test_waits[chromium]": "notRun"}
@@ -81,6 +81,6 @@ def test_leaks(browser_type):
 
 def test_a_clean_suite_finds_its_image_passes_on_two_workers_and_leaves_nothing(ns):
     files = {"requirements.txt": "pytest-playwright\npytest-xdist\n", "test_a.py": CATALOG, "test_b.py": CATALOG}
-    status = ns.run(files, workers=2, leakCheck="strict").passes()
-    assert (status["summary"]["passed"], status["summary"]["skipped"]) == (2, 2)
+    status = ns.run(files, workers=2, viewports=["desktop", "mobile"], leakCheck="strict").passes()
+    assert (status["summary"]["passed"], status["summary"]["skipped"]) == (4, 4)
     assert status["image"] == setting("PYTHON_IMAGE")
