@@ -134,7 +134,7 @@ class _Installer:
                 ]
                 self._workspace.install([self._tool("uv", base), "sync", "--frozen", *chosen], folder)
                 return
-            if project and project.is_poetrys:
+            if project and (project.is_poetrys or (folder / "poetry.lock").is_file()):
                 chosen = [
                     *(f"--with={name}" for name in project.groups),
                     *(f"--extras={name}" for name in project.extras),
