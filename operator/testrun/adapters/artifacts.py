@@ -1,11 +1,16 @@
 """The store of reports, traces and logs."""
 
-from collections.abc import AsyncIterable, AsyncIterator
+import contextlib
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from obstore.store import LocalStore
 
 from testrun.adapters import volume
+
+EXPENDABLE = "_cache"  # a folder that gives way to all else; no namespace can have its name
+_SPARED_BYTES = 1024**3  # of the volume, which that folder never takes
 
 
 class Artifacts:
@@ -15,7 +20,10 @@ class Artifacts:
 
     async def put(self, path: str, content: bytes | Path | AsyncIterable[bytes], size: int) -> None:
         """A file appears whole or not at all."""
-        volume.require_room(self._folder, size)
+        if path.startswith(f"{EXPENDABLE}/"):
+            volume.require_room(self._folder, size + _SPARED_BYTES)
+        else:
+            await self._make_room(size)
         await self._store.put_async(path, content, max_concurrency=2)
 
     async def get(self, path: str) -> tuple[int, AsyncIterator[bytes]]:
@@ -23,6 +31,23 @@ class Artifacts:
         found = await self._store.get_async(path)
         return found.meta["size"], (bytes(chunk) async for chunk in found.stream(min_chunk_size=1024 * 1024))
 
+    async def list(self, folder: str) -> dict[str, tuple[int, datetime]]:
+        """By path, each file's size and when it was written."""
+        files = await self._store.list(folder).collect_async()
+        return {file["path"]: (file["size"], file["last_modified"]) for file in files}
+
+    async def delete(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                await self._store.delete_async(path)
+
     async def remove(self, folder: str) -> None:
         async for files in self._store.list(folder):
             await self._store.delete_async([file["path"] for file in files])
+
+    async def _make_room(self, size: int) -> None:
+        try:
+            volume.require_room(self._folder, size)
+        except volume.VolumeFullError:
+            await self.delete([*await self.list(EXPENDABLE)])
+            volume.require_room(self._folder, size)

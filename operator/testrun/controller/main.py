@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack, aclosing, closing
 from functools import partial
 
 from testrun.adapters.artifacts import Artifacts
+from testrun.adapters.caches import Caches
 from testrun.adapters.database import keys, runs
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
@@ -18,6 +19,7 @@ from testrun.controller.cache import Cache, Tracked
 from testrun.controller.context import Context
 from testrun.controller.projects import check_project
 from testrun.controller.reconciler import Reconciler
+from testrun.server.caches import CacheEndpoint
 from testrun.server.runners import RunnerEndpoint
 from testrun.server.serving import serving
 
@@ -59,7 +61,10 @@ async def run(settings: Settings) -> None:
         scopes = await context.kube.readable(TestRun, settings.namespaces)
         await _load(context, scopes, projects)
 
+        caches = Caches(context.store, settings.cache_size)
+
         async def sweep(_: str) -> float:
+            await caches.trim()
             await storing.remove_expired(context)
             return _SWEEP_SECONDS
 
@@ -74,7 +79,8 @@ async def run(settings: Settings) -> None:
             vault_of=lambda run, session: SecretVault(context.kube, run.metadata.namespace, session.secret_ref.name),
             on_news=reconciler.queue.add,
         )
-        await stack.enter_async_context(serving(endpoint.application(), PORT))
+        application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
+        await stack.enter_async_context(serving(application, PORT))
 
         sweeper.add("expired runs")
         for uid in context.cache.runs:

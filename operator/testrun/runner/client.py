@@ -89,6 +89,14 @@ class Client:
 
         return self._request("GET", f"/artifacts/{quote(path)}", _FILE_SECONDS, save, {}, lambda: None)
 
+    @contextlib.contextmanager
+    def attempt(self, method: str, path: str, content: BinaryIO | None = None) -> Iterator[http.client.HTTPResponse]:
+        """One try, for what the run can do without. Its status and its errors are the caller's."""
+        size = os.fstat(content.fileno()).st_size if content else 0
+        headers = {"Content-Length": str(size), "Authorization": self._authorization}
+        with self._connect(_FILE_SECONDS if content else _EVENT_SECONDS) as connection:
+            yield self._send(connection, method, path, _chunks(content, size) if content else None, headers)
+
     def abandon(self, reason: str) -> GoneError:
         """Give up on the operator, which also stops the tests."""
         self.gone = self.gone or reason
@@ -109,10 +117,7 @@ class Client:
         while not self.gone:
             try:
                 with self._connect(timeout) as connection:
-                    # A refusal can come, and close the connection, while the body is still on its way.
-                    with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                        connection.request(method, self._url.path.rstrip("/") + path, body(), headers)
-                    result = read(self._accepted(method, connection.getresponse()))
+                    result = read(self._accepted(method, self._send(connection, method, path, body(), headers)))
             except (OSError, http.client.HTTPException, ValueError, TypeError) as error:
                 self._note_failure(error, started)
                 time.sleep(pause)
@@ -131,6 +136,19 @@ class Client:
             connection.connect()
             connection.sock.settimeout(timeout)
             yield connection
+
+    def _send(
+        self,
+        connection: http.client.HTTPConnection,
+        method: str,
+        path: str,
+        body: Iterable[bytes] | None,
+        headers: dict[str, str],
+    ) -> http.client.HTTPResponse:
+        # A refusal can come, and close the connection, while the body is still on its way.
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            connection.request(method, self._url.path.rstrip("/") + path, body, headers)
+        return connection.getresponse()
 
     def _accepted(self, method: str, response: http.client.HTTPResponse) -> http.client.HTTPResponse:
         status = response.status

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from testrun.runner import lockfiles, packages, source, versions
+from testrun.runner import cache, lockfiles, npmcache, packages, source, versions
 from testrun.runner.problems import ProblemError
 from testrun.runner.protocol import Wanted
 from testrun.runner.workspace import Workspace
@@ -56,7 +56,10 @@ def _install_locked(workspace: Workspace, folder: Path) -> None:
         fetch = ["npx", "--yes", "--force", f"--package={manager.package}", "--call", f"command -v {name}"]
         program = workspace.install(fetch, folder).stdout.strip().rpartition("\n")[2]
         workspace.extend_path([Path(program).parent])
-    workspace.install(manager.command, folder)
+    if name == "npm" and cache.is_on(workspace):
+        npmcache.install(workspace, manager.command, folder)
+    else:
+        workspace.install(manager.command, folder)
 
 
 def _playwright(workspace: Workspace) -> packages.Playwright | None:

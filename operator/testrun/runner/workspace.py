@@ -30,9 +30,9 @@ class Workspace:
         if url := self.assignment.base_url:
             self.env |= {"BASE_URL": url, "PLAYWRIGHT_TEST_BASE_URL": url}
 
-    def install(self, command: Sequence[str], folder: Path) -> Finished:
+    def install(self, command: Sequence[str], folder: Path, shown: str = "") -> Finished:
         self.require(command[0])
-        shown = command[2] if command[0] == "sh" else shlex.join(command)
+        shown = shown or (command[2] if command[0] == "sh" else shlex.join(command))
         log(f"Installing: {shown}")
         finished = self.run(command, folder, quiet=False)
         if finished.code:
