@@ -42,10 +42,17 @@ storage:
   storageClass: ""
   # A claim of your own, in place of the two settings above.
   existingClaim: ""
-  # How long results and artifacts stay after their TestRun is gone.
+  # How long results and artifacts stay after their TestRun is gone. The oldest go sooner when room is short.
   retention: 720h
   # How much of the volume cached dependencies may take. 0 turns the cache off.
   cacheSize: 3Gi
+
+metrics:
+  # For the Prometheus Operator, whose CRDs must be installed.
+  serviceMonitor:
+    enabled: false
+    # What your Prometheus selects it by, such as {release: prometheus}.
+    labels: {}
 
 # DEBUG, INFO, WARNING or ERROR.
 logLevel: INFO

@@ -112,6 +112,7 @@ def test_default_settings(default):
         "TESTRUN_CONTACT_TIMEOUT": "30s",
         "TESTRUN_SILENCE_TIMEOUT": "2m",
         "TESTRUN_RETENTION": "720h",
+        "TESTRUN_STORAGE_SIZE": "10GiB",
         "TESTRUN_CACHE_SIZE": "3GiB",
         "TESTRUN_LOG_LEVEL": "INFO",
         "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
@@ -257,3 +258,26 @@ def test_an_ingress_or_a_route_exposes_the_webhook_alone():
     assert rule["backendRefs"] == [{"name": "testrun-webhook", "port": 80}]
     assert env_of(pod_of(objects)["containers"][1])["TESTRUN_TRUSTED_PROXIES"] == "1"
     assert "webhook.ingress.host" in template({"webhook": {"ingress": {"enabled": True}}}).stderr
+
+
+def test_only_the_service_monitors_own_service_leads_to_the_metrics(default):
+    assert not of_kind(default, "ServiceMonitor")
+    objects = render({"metrics": {"serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}}})
+    (monitor,) = of_kind(objects, "ServiceMonitor")
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    ports = {port["name"]: port["containerPort"] for each in pod_of(objects)["containers"] for port in each["ports"]}
+    for service in of_kind(objects, "Service"):
+        leads_to = {port["name"]: ports[port["targetPort"]] for port in service["spec"]["ports"]}
+        if monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items():
+            assert [leads_to[endpoint["port"]] for endpoint in monitor["spec"]["endpoints"]] == [9090, 9091]
+        else:
+            assert not {9090, 9091} & set(leads_to.values())
+
+
+@pytest.mark.parametrize(
+    ("storage", "size"), [({"size": "2Gi"}, 2**31), ({"size": 10**10}, 10**10), ({"existingClaim": "own"}, 0)]
+)
+def test_retention_knows_the_size_of_the_charts_own_claim(storage, size, monkeypatch):
+    for name, value in env_of(pod_of(render({"storage": storage}))["containers"][0]).items():
+        monkeypatch.setenv(name, value)
+    assert Settings().storage_size == size

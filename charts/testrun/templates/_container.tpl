@@ -9,6 +9,8 @@
   ports:
     - name: {{ .name }}
       containerPort: {{ .port }}
+    - name: {{ .name }}-prom
+      containerPort: {{ eq .name "operator" | ternary 9090 9091 }}
   env:
     - name: TESTRUN_DATA_DIR
       value: /data
@@ -28,6 +30,8 @@
       value: {{ $values.runs.silenceTimeout | quote }}
     - name: TESTRUN_RETENTION
       value: {{ $values.storage.retention | quote }}
+    - name: TESTRUN_STORAGE_SIZE
+      value: {{ printf "%sB" (empty $values.storage.existingClaim | ternary $values.storage.size 0 | toJson | trimAll "\"") | quote }}
     - name: TESTRUN_CACHE_SIZE
       value: {{ printf "%vB" $values.storage.cacheSize | quote }}
     - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE

@@ -41,6 +41,9 @@ class Artifacts:
             with contextlib.suppress(FileNotFoundError):
                 await self._store.delete_async(path)
 
+    async def size(self, folder: str) -> int:
+        return sum(size for size, _ in (await self.list(folder)).values())
+
     async def remove(self, folder: str) -> None:
         async for files in self._store.list(folder):
             await self._store.delete_async([file["path"] for file in files])

@@ -10,6 +10,15 @@ class VolumeFullError(OSError):
     pass
 
 
+def capacity(folder: Path, claimed: int) -> int:
+    total = shutil.disk_usage(folder).total
+    return min(total, claimed or total)
+
+
+def room(folder: Path) -> int:
+    return shutil.disk_usage(folder).free - RESERVE_BYTES
+
+
 def require_room(folder: Path, size: int) -> None:
-    if shutil.disk_usage(folder).free - size < RESERVE_BYTES:
-        raise VolumeFullError("the operator's volume is full; raise storage.size, or lower storage.retention")
+    if size > room(folder):
+        raise VolumeFullError("the operator's volume is full; raise storage.size")

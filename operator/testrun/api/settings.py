@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     contact_timeout: Span
     silence_timeout: Span
     retention: Span
+    storage_size: ByteSize = ByteSize(0)  # of the volume; 0 for whatever its file system has
     cache_size: ByteSize = ByteSize(0)  # of all cached dependencies
     bad_signatures_per_minute: int = 30
     trusted_proxies: int = 0  # in front of the webhook, each adding to X-Forwarded-For

@@ -1,11 +1,11 @@
 """The two places where a command runs, and how it fails in each."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Coroutine
 
 from pydantic import ValidationError
 
+from testrun.adapters import jsonlog
 from testrun.adapters.github.client import GitHubError
 from testrun.adapters.kube import Kube, KubeError
 from testrun.api.settings import Settings
@@ -18,9 +18,7 @@ def in_pod(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
     except ValidationError as error:
         where = "This command runs in the operator's pod, where the Helm chart sets the TESTRUN_* variables"
         raise SystemExit(f"{where}. Here, {invalid(error)}.") from None
-    # Libraries stay at WARNING, because their debug lines hold request bodies and tokens.
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("testrun").setLevel(settings.log_level)
+    jsonlog.start(settings.log_level)
     asyncio.run(command(settings))
 
 

@@ -3,6 +3,9 @@
 from contextlib import AsyncExitStack, aclosing, closing
 from functools import partial
 
+from prometheus_client import start_http_server
+
+from testrun.adapters import metrics
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
 from testrun.adapters.database import keys, runs
@@ -24,7 +27,9 @@ from testrun.server.runners import RunnerEndpoint
 from testrun.server.serving import serving
 
 PORT = 8080
+METRICS_PORT = 9090
 _SWEEP_SECONDS = 600.0
+_ROOM_SECONDS = 20.0
 
 
 async def _load(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
@@ -63,7 +68,10 @@ async def run(settings: Settings) -> None:
 
         caches = Caches(context.store, settings.cache_size)
 
-        async def sweep(_: str) -> float:
+        async def sweep(what: str) -> float:
+            if what == "room":
+                await storing.make_room(context)
+                return _ROOM_SECONDS
             await caches.trim()
             await storing.remove_expired(context)
             return _SWEEP_SECONDS
@@ -82,7 +90,10 @@ async def run(settings: Settings) -> None:
         application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
         await stack.enter_async_context(serving(application, PORT))
 
+        metrics.count_active(lambda: [tracked.run for tracked in list(context.cache.runs.values())])
+        start_http_server(METRICS_PORT)
         sweeper.add("expired runs")
+        sweeper.add("room")
         for uid in context.cache.runs:
             reconciler.queue.add(uid)
         await watches.watch(context, scopes, reconciler, projects)

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from testrun.adapters import reporting
+from testrun.adapters import jsonlog, metrics, reporting
 from testrun.adapters.database import history, plans, results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
@@ -53,6 +53,7 @@ class Reconciler:
         tracked = self._cache.runs.get(uid)
         if tracked is None:
             return None
+        jsonlog.about(tracked.run)
         seen, decision = await self._advance(tracked)
         if decision.action:
             obstacle = await self._act(decision, tracked, seen)
@@ -158,6 +159,7 @@ class Reconciler:
 
     async def _follow_up(self, tracked: Tracked, seen: Observation, before: TestRunStatus) -> None:
         run, status = tracked.run, tracked.run.status
+        metrics.see_run(run, before, seen.progress.everyone)
         if conditions.awaits_report(run):
             self.reporter.publish(run, new=before.phase is None)
         else:

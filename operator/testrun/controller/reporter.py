@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
+from testrun.adapters import jsonlog
 from testrun.adapters.database import flakes, results, runs
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
@@ -76,6 +77,7 @@ class Reporter:
             return None
         if (wait := entry.not_before - time.monotonic()) > 0:
             return wait
+        jsonlog.about(entry.run)
         before = entry.state
         try:
             delay = await self._report(entry)

@@ -1,15 +1,49 @@
-"""Removing old runs."""
+"""Removing old runs, by their age and to make room."""
 
+import logging
 from datetime import UTC, datetime
 
-from testrun.adapters.database import history, runs
+from testrun.adapters import metrics, volume
+from testrun.adapters.database import history, runs, upkeep
 from testrun.controller.context import Context
+from testrun.core import retention
+
+log = logging.getLogger(__name__)
 
 
 async def remove_expired(context: Context) -> None:
     oldest = datetime.now(UTC) - context.settings.retention
     await context.database.write(history.forget_before, oldest)
-    expired = await context.database.read(runs.archived_before, oldest)
-    for uid, folder in expired.items():
-        await context.store.remove(folder)
-        await context.database.write(runs.remove, uid)
+    for run in await context.database.read(upkeep.archived_before, oldest):
+        await _expire(context, run)
+        await context.database.write(runs.remove, run.uid)
+
+
+async def make_room(context: Context) -> None:
+    database, settings = context.database, context.settings
+    for run in await database.read(upkeep.unmeasured):
+        await database.write(upkeep.note_size, run.uid, await context.store.size(run.folder))
+
+    capacity = volume.capacity(settings.artifacts_dir, settings.storage_size)
+    while (used := await database.read(upkeep.size)) > retention.database_limit(capacity):
+        if (oldest := await database.read(upkeep.oldest_with_records)) is None:
+            break
+        log.info("Removing the results of %s, as the database is at its limit", oldest.folder)
+        await _expire(context, oldest)
+        await database.write(upkeep.make_room, oldest.uid, datetime.now(UTC))
+
+    kept = await database.read(upkeep.with_files)
+    space = retention.Volume(capacity, volume.room(settings.artifacts_dir), used, settings.cache_size)
+    sizes = [run.size for run in kept]
+    for kind, size in {"database": used, "artifacts": sum(sizes), "free": max(0, space.free)}.items():
+        metrics.STORAGE.labels(kind).set(size)
+    for run in kept[: retention.runs_to_expire(space, sizes)]:
+        log.info("Removing the files of %s, to make room", run.folder)
+        await _expire(context, run)
+
+
+async def _expire(context: Context, run: upkeep.Kept) -> None:
+    """In this order, no page offers half a report, and an interrupted removal is taken up again."""
+    await context.database.write(upkeep.mark_expired, run.uid)
+    await context.store.remove(run.folder)
+    await context.database.write(upkeep.note_size, run.uid, 0)

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from sqlalchemy.exc import IntegrityError
 
+from testrun.adapters import jsonlog
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import plans, results, runs
 from testrun.adapters.database.engine import Database
@@ -89,6 +90,7 @@ class RunnerEndpoint:
         run = await self.database.read(runs.find_open, uid)
         if run is None:
             raise web.HTTPGone(text="the run is closed")
+        jsonlog.about(run)
         return run
 
     async def _events(self, request: web.Request) -> web.Response:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
+from testrun.adapters import metrics
 from testrun.adapters.database import deliveries
 from testrun.adapters.database.deliveries import Delivery
 from testrun.adapters.github.client import GitHubError
@@ -62,7 +63,11 @@ class Dispatcher:
         finally:
             self._finished.add(delivery.id)
             del self._under_way[delivery.id]
-        log.info("Delivery %s for %s: %s: %s", delivery.guid, delivery.project, outcome.decision, outcome.reason)
+        metrics.see_delivery(delivery.project, outcome.decision)
+        fields = {"delivery": delivery.guid, "namespace": delivery.project.partition(".")[0]}
+        said = f"Delivery {delivery.guid} for {delivery.project}: {outcome.decision}: {outcome.reason}"
+        for run in outcome.runs or [None]:
+            log.info("%s", said, extra={"fields": fields | ({"run": run} if run else {})})
         return outcome
 
     async def _outcome(self, delivery: Delivery, project: TestProject | None) -> tuple[Outcome, datetime | None]:

@@ -5,6 +5,8 @@ import signal
 from contextlib import AsyncExitStack, aclosing, closing
 from datetime import UTC, datetime
 
+from prometheus_client import start_http_server
+
 from testrun.adapters.database import deliveries
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
@@ -19,6 +21,7 @@ from testrun.webhook.dispatcher import Dispatcher
 from testrun.webhook.receiver import Receiver
 
 PORT = 8081
+METRICS_PORT = 9091
 _UNTIL_ROUTABLE = 10.0  # what GitHub redelivers before the Service leads here is lost again
 
 
@@ -46,6 +49,7 @@ async def run(settings: Settings) -> None:
         retries = await stack.enter_async_context(aclosing(WorkQueue(dispatcher.retry_due, at_once=1)))
         upkeep = await stack.enter_async_context(aclosing(WorkQueue(look_back, at_once=1)))
         await stack.enter_async_context(serving(Receiver(context, dispatcher).application(), PORT))
+        start_http_server(METRICS_PORT)
         retries.add("due deliveries")
         loop.call_later(_UNTIL_ROUTABLE, upkeep.add, "missed deliveries")
         await stopping.wait()

@@ -83,11 +83,5 @@ def of_commit(db: Connection, project: TestProject, commit: str) -> list[TestRun
     return [run for run in found if run.spec.project == project.metadata.name]
 
 
-def archived_before(db: Connection, moment: datetime) -> dict[str, str]:
-    """Each run's folder of artifacts, by uid."""
-    rows = db.execute(select(runs.c.uid, runs.c.artifacts).where(runs.c.archived_at < moment.timestamp()))
-    return {row.uid: row.artifacts for row in rows}
-
-
 def remove(db: Connection, uid: str) -> None:
     db.execute(delete(runs).where(_THIS_RUN), {"run": uid})

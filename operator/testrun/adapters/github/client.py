@@ -17,6 +17,7 @@ from cachetools import LRUCache
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from testrun.adapters import metrics
 from testrun.api.base import Json
 from testrun.api.project import GitHubSettings
 from testrun.core import ratelimits
@@ -106,6 +107,10 @@ class Repository:
             except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
                 raise GitHubError("GitHubUnavailable", f"{self._api} did not answer: {error!r}.") from None
 
+        remaining = response.headers.get("x-ratelimit-remaining", "")
+        # What the App does as itself has a quota of its own.
+        if remaining.isdecimal() and (bearer == self._token or isinstance(self.identity, Token)):
+            metrics.GITHUB_QUOTA.labels(self.name).set(float(remaining))
         message = "" if response.is_success else one_line(response.text, 300)
         wait = ratelimits.wait_seconds(response.status_code, response.headers, message, time.time(), allowance.strikes)
         if wait is not None:
