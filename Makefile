@@ -22,8 +22,9 @@ test-cluster: $(VENV) ## The tests that need one
 	hack/cluster run $(BIN)/pytest tests/cluster -n 3 -m "not disruptive"
 	hack/cluster run $(BIN)/pytest tests/cluster -m disruptive
 
-bench: $(VENV) ## Measure runs and deliveries on the cluster
-	hack/cluster run $(BIN)/python -m bench
+bench: $(VENV) ## Take the measurements of docs/performance.md, or those named in ONLY
+	hack/cluster seed $$($(BIN)/python -m bench.packages)
+	hack/cluster run $(BIN)/python -m bench $(ONLY)
 
 lint: $(VENV) ## Style, types, import rules, the chart, the scripts and stale generated files
 	$(BIN)/ruff check

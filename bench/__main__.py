@@ -1,8 +1,22 @@
-from bench import deliveries, runs
+"""`python -m bench [NAME...]` takes the named measurements, or all of them."""
+
+import sys
+
+from bench import contest, deliveries, evidence, shards
 from tests.cluster.harness import Cluster
 
+MEASUREMENTS = [
+    *(shards.trivial, shards.adjacent, shards.installing, shards.installed, shards.cold, shards.evicted),
+    *(shards.many, shards.huge_file, shards.projects, shards.planner),
+    *(evidence.collecting, deliveries.time_to_queued_check, deliveries.burst),
+]
+
+known = {measure.__name__: measure for measure in MEASUREMENTS}
+if unknown := set(sys.argv[1:]) - known.keys():
+    sys.exit(f"There is no {', '.join(sorted(unknown))}. Choose from: {', '.join(known)}.")
 with Cluster.connect() as cluster:
     cluster.install()
-    for measure in (runs.apply_to_verdict, runs.large_suite, deliveries.time_to_queued_check, deliveries.burst):
+    for name in sys.argv[1:] or known:
         with cluster.namespace() as namespace:
-            measure(namespace)
+            contest.provide_volume(namespace)
+            known[name](namespace)

@@ -71,9 +71,9 @@ class _Pod:
 
 
 def _room_for(work: float, setup: int, all_work: float, pods: int) -> int:
-    """The fewest pods that need to repeat a setup, so that they end no later than the average pod."""
+    """How many pods should repeat a setup: too few end late, and too many add to everyone's load."""
     return (
-        next((k for k in range(1, pods) if setup + work / k <= (all_work + setup * k) / pods), pods) if setup else pods
+        min(range(pods, 0, -1), key=lambda k: max(setup + work / k, (all_work + setup * k) / pods)) if setup else pods
     )
 
 
