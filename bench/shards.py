@@ -86,9 +86,7 @@ def trivial(namespace):
         began, ended = map(int, re.findall(r"^@(\d+)", log, re.MULTILINE))
         rows.append((own.verdict, bare, (ended - began) / 1000, own.loaded))
     own, bare, alone, loaded = map(median, zip(*rows, strict=True))
-    print(
-        f"\nOne trivial test; median of {len(rows)}. Playwright alone takes {alone:.2f} s; ours loads it at {loaded:.2f} s"
-    )
+    print(f"\nOne trivial test; median of {len(rows)}. Playwright alone: {alone:.2f} s; ours loads at {loaded:.2f} s")
     print(f"  beyond that: {own - alone:.2f} s against {bare - alone:.2f} s, {(own - alone) / (bare - alone):.2f}x")
 
 

@@ -600,6 +600,44 @@ spec:
                       source is cloned in the init container `clone`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  quarantine:
+                    description: Tests that run and are shown, but do not decide the
+                      verdict or count towards `maxFailures`.
+                    items:
+                      properties:
+                        file:
+                          description: 'The test''s file as reports show it: relative
+                            to the root of the source, and without a line.'
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        project:
+                          description: Only in this project of the Playwright config,
+                            or this browser of pytest. Unset, it is all of them.
+                          maxLength: 256
+                          type: string
+                        reason:
+                          description: For whoever reads the list, such as a link
+                            to the bug.
+                          maxLength: 1024
+                          type: string
+                        title:
+                          description: Its whole title, after those of its describe
+                            blocks or classes, such as `cart > adds an item`.
+                          maxLength: 8000
+                          minLength: 1
+                          type: string
+                        viewport:
+                          description: Only in this viewport. Unset, it is all of
+                            them.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - file
+                      - title
+                      type: object
+                    maxItems: 500
+                    type: array
                   session:
                     description: A login that the tests start with, and that is kept
                       fresh.
@@ -1599,6 +1637,43 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              quarantine:
+                description: Tests that run and are shown, but do not decide the verdict
+                  or count towards `maxFailures`.
+                items:
+                  properties:
+                    file:
+                      description: 'The test''s file as reports show it: relative
+                        to the root of the source, and without a line.'
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    project:
+                      description: Only in this project of the Playwright config,
+                        or this browser of pytest. Unset, it is all of them.
+                      maxLength: 256
+                      type: string
+                    reason:
+                      description: For whoever reads the list, such as a link to the
+                        bug.
+                      maxLength: 1024
+                      type: string
+                    title:
+                      description: Its whole title, after those of its describe blocks
+                        or classes, such as `cart > adds an item`.
+                      maxLength: 8000
+                      minLength: 1
+                      type: string
+                    viewport:
+                      description: Only in this viewport. Unset, it is all of them.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - file
+                  - title
+                  type: object
+                maxItems: 500
+                type: array
               rerun:
                 description: For a run without a trigger, the run that it repeats.
                 properties:
@@ -2001,6 +2076,10 @@ spec:
               message: is immutable; create a new TestRun
               rule: has(self.maxFailures) == has(oldSelf.maxFailures) && (!has(self.maxFailures)
                 || self.maxFailures == oldSelf.maxFailures)
+            - fieldPath: .quarantine
+              message: is immutable; create a new TestRun
+              rule: has(self.quarantine) == has(oldSelf.quarantine) && (!has(self.quarantine)
+                || self.quarantine == oldSelf.quarantine)
             - fieldPath: .podRetries
               message: is immutable; create a new TestRun
               rule: has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries)
@@ -2220,6 +2299,10 @@ spec:
                     default: 0
                     description: Tests that ended as expected at the first attempt.
                     type: integer
+                  quarantined:
+                    description: Quarantined tests that failed or have not run. They
+                      are not among `failed` and `notRun`.
+                    type: integer
                   skipped:
                     default: 0
                     description: Tests that skip themselves.
@@ -2252,6 +2335,10 @@ spec:
                     passed:
                       default: 0
                       description: Tests that ended as expected at the first attempt.
+                      type: integer
+                    quarantined:
+                      description: Quarantined tests that failed or have not run.
+                        They are not among `failed` and `notRun`.
                       type: integer
                     skipped:
                       default: 0
@@ -2453,6 +2540,8 @@ spec:
           ports:
             - name: operator
               containerPort: 8080
+            - name: operator-prom
+              containerPort: 9090
           env:
             - name: TESTRUN_DATA_DIR
               value: /data
@@ -2472,6 +2561,8 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_STORAGE_SIZE
+              value: "10GiB"
             - name: TESTRUN_CACHE_SIZE
               value: "3GiB"
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
@@ -2519,6 +2610,8 @@ spec:
           ports:
             - name: webhook
               containerPort: 8081
+            - name: webhook-prom
+              containerPort: 9091
           env:
             - name: TESTRUN_DATA_DIR
               value: /data
@@ -2538,6 +2631,8 @@ spec:
               value: "2m"
             - name: TESTRUN_RETENTION
               value: "720h"
+            - name: TESTRUN_STORAGE_SIZE
+              value: "10GiB"
             - name: TESTRUN_CACHE_SIZE
               value: "3GiB"
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE

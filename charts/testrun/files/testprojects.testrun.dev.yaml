@@ -645,6 +645,41 @@ spec:
                     minimum: 1
                     type: integer
                     description: Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`.
+                  quarantine:
+                    items:
+                      properties:
+                        file:
+                          description: 'The test''s file as reports show it: relative to the root of the source, and without
+                            a line.'
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        title:
+                          description: Its whole title, after those of its describe blocks or classes, such as `cart > adds
+                            an item`.
+                          maxLength: 8000
+                          minLength: 1
+                          type: string
+                        project:
+                          maxLength: 256
+                          type: string
+                          description: Only in this project of the Playwright config, or this browser of pytest. Unset, it
+                            is all of them.
+                        viewport:
+                          maxLength: 64
+                          type: string
+                          description: Only in this viewport. Unset, it is all of them.
+                        reason:
+                          maxLength: 1024
+                          type: string
+                          description: For whoever reads the list, such as a link to the bug.
+                      required:
+                      - file
+                      - title
+                      type: object
+                    maxItems: 500
+                    type: array
+                    description: Tests that run and are shown, but do not decide the verdict or count towards `maxFailures`.
                   podRetries:
                     description: How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests
                       run again.

@@ -378,6 +378,41 @@ spec:
                 minimum: 1
                 type: integer
                 description: Stop all shards after this many failed tests. Unset, it is the suite's own `maxFailures`.
+              quarantine:
+                items:
+                  properties:
+                    file:
+                      description: 'The test''s file as reports show it: relative to the root of the source, and without a
+                        line.'
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    title:
+                      description: Its whole title, after those of its describe blocks or classes, such as `cart > adds an
+                        item`.
+                      maxLength: 8000
+                      minLength: 1
+                      type: string
+                    project:
+                      maxLength: 256
+                      type: string
+                      description: Only in this project of the Playwright config, or this browser of pytest. Unset, it is
+                        all of them.
+                    viewport:
+                      maxLength: 64
+                      type: string
+                      description: Only in this viewport. Unset, it is all of them.
+                    reason:
+                      maxLength: 1024
+                      type: string
+                      description: For whoever reads the list, such as a link to the bug.
+                  required:
+                  - file
+                  - title
+                  type: object
+                maxItems: 500
+                type: array
+                description: Tests that run and are shown, but do not decide the verdict or count towards `maxFailures`.
               podRetries:
                 description: How often a shard's pod is replaced when it is evicted or killed. Only its unfinished tests run
                   again.
@@ -792,6 +827,9 @@ spec:
             - fieldPath: .maxFailures
               message: is immutable; create a new TestRun
               rule: has(self.maxFailures) == has(oldSelf.maxFailures) && (!has(self.maxFailures) || self.maxFailures == oldSelf.maxFailures)
+            - fieldPath: .quarantine
+              message: is immutable; create a new TestRun
+              rule: has(self.quarantine) == has(oldSelf.quarantine) && (!has(self.quarantine) || self.quarantine == oldSelf.quarantine)
             - fieldPath: .podRetries
               message: is immutable; create a new TestRun
               rule: has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries) || self.podRetries == oldSelf.podRetries)
@@ -906,6 +944,9 @@ spec:
                     description: 'Tests with no result: not reached yet, or interrupted.'
                     type: integer
                     default: 0
+                  quarantined:
+                    type: integer
+                    description: Quarantined tests that failed or have not run. They are not among `failed` and `notRun`.
                 type: object
                 description: The tests, counted by outcome.
               viewports:
@@ -935,6 +976,9 @@ spec:
                       description: 'Tests with no result: not reached yet, or interrupted.'
                       type: integer
                       default: 0
+                    quarantined:
+                      type: integer
+                      description: Quarantined tests that failed or have not run. They are not among `failed` and `notRun`.
                     name:
                       description: The viewport.
                       type: string
