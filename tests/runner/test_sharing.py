@@ -63,7 +63,7 @@ def test_a_share_is_exact_and_runs_in_its_order_with_only_the_setup_that_it_need
     serial = ["serial › first", "serial › inner › second"]
     assert (together(listing, "group"), together(listing, "block")) == ([["plain 1", "plain 2"], serial], [serial])
     assert sorted(test.title for test in listing.repeated) == ["login", "logout", "unused"]
-    assert (listing.teardown, listing.needs["main"]) == (True, ["setup", "cleanup"])
+    assert (listing.ordered, listing.teardown, listing.needs["main"]) == (True, True, ["setup", "cleanup"])
     assert begun(operator) == ["login", *share, "logout"]
     assert set(operator.outcomes().values()) == {"passed"}
     assert "8 passed" in runner.log
@@ -106,6 +106,7 @@ def test_tests_that_share_a_lock_are_one_group(runner, operator):
     runner.suite(files | {"c.spec.ts": IMPORT + "test('c', () => {});"})
     runner.run()
     assert together(operator.listings[0], "group") == [["a", "b"]]
+    assert not operator.listings[0].ordered
 
 
 @pytest.mark.parametrize("version", [VERSIONS[0], NEWEST])

@@ -80,6 +80,7 @@ def test_failures_go_first_and_then_changed_specs():
     suite = listing(tests, files={"steady": "1", "edited": "2", "new": "1", "failed": "1"})
     past = {"steady": Past(9000, False, "1"), "edited": Past(1, False, "1"), "failed": Past(1, True, "1")}
     assert shares(suite, past, 1) == {0: ["failed", "edited", "new", "steady"]}
+    assert shares(replace(suite, ordered=True), past, 1) == {0: ["steady", "edited", "new", "failed"]}
 
 
 def test_an_unseen_test_weighs_as_its_neighbours():

@@ -128,10 +128,11 @@ def plan(
         changed = any(past is None or past.digest != digest for past, digest in pasts)
         return (0 if failed else 1), not changed
 
-    def in_order(pod: _Pod) -> list[list[Listed]]:
-        # One worker on its own gains nothing from the longest first, so it keeps the order that its authors know.
-        alone = len(shards) == 1 and listing.workers == 1
-        return sorted(groups.values() if alone else pod.groups, key=urgency)
+    def in_order(pod: _Pod) -> Iterable[list[Listed]]:
+        if len(shards) == 1 and listing.ordered:
+            return groups.values()
+        # One worker on its own gains nothing from the longest first.
+        return sorted(groups.values() if len(shards) == listing.workers == 1 else pod.groups, key=urgency)
 
     return [Placement(test, pod.index, cost[test.id]) for pod in pods for group in in_order(pod) for test in group]
 

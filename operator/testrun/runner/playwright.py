@@ -46,7 +46,8 @@ class Playwright:
             "quarantine": assignment.quarantine,
             "reporter": args.reporter,
             "shared": assignment.shards > 1,
-            "workers": assignment.workers or args.workers,
+            "theirWorkers": args.workers,
+            "workers": assignment.workers,
         }
         self._config = wrapper.write(workspace.source, args.config, channel.folder, settings)
         # Only the operator sees every shard, so it decides whether the run had no tests.

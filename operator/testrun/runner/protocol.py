@@ -182,6 +182,7 @@ class Listing:
     repeated: list[TestCase] = field(default_factory=list)  # setup and teardown, which run wherever they are needed
     needs: dict[str, list[str]] = field(default_factory=dict)  # by project, the projects of such tests
     files: dict[str, str] = field(default_factory=dict)  # a digest of each spec
+    ordered: bool = False  # the suite may count on its files running in this order
     teardown: bool = False
     fail_on_flaky: bool = False
     max_failures: int = 0

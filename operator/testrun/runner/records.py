@@ -104,6 +104,7 @@ class Translator:
             repeated=[self._test_case(test) for test in record.get("repeated", [])],
             needs=record.get("needs", {}),
             files={file: _digest(self._root / file) for file in {test.file for test in tests}},
+            ordered=record.get("ordered", record["workers"] == 1),
             teardown=record.get("teardown", False),
             fail_on_flaky=record.get("failOnFlaky", False),
             max_failures=record.get("maxFailures", 0),

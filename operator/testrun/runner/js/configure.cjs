@@ -42,8 +42,14 @@ function reporters(config) {
     ...(theirs.some(entry => entry[0] === 'blob') ? [[require.resolve('./shared-ids.cjs')]] : []),
     ...theirs,
     // Last, because one of theirs may overrule the status.
-    [require.resolve('./reporter.cjs'), { hasSetup: hasSetup(config) }],
+    [require.resolve('./reporter.cjs'), { hasSetup: hasSetup(config), ordered: isOrdered(config) }],
   ];
+}
+
+// Playwright promises alphabetical order to a suite that turns parallelism off, and some count on it.
+function isOrdered(config) {
+  const isParallel = [config, ...asList(config.projects)].some(part => part?.fullyParallel);
+  return !isParallel && Number(settings.theirWorkers ?? config.workers) === 1;
 }
 
 function hasSetup(config) {
@@ -79,7 +85,7 @@ function configure(config) {
     reporter: reporters(config),
     shard: settings.shared ? null : config.shard,
     testIgnore: config.testIgnore ?? [],
-    workers: settings.workers ?? config.workers ?? '50%',
+    workers: settings.workers ?? settings.theirWorkers ?? config.workers ?? '50%',
     use: {
       ...config.use,
       trace: config.use?.trace ?? 'retain-on-failure',

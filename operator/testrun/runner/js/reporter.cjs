@@ -26,7 +26,8 @@ function describeError(error) {
 const hasPreprocess = ({ version }) => Number(version.split('.')[1]) >= 62;
 
 module.exports = class {
-  constructor({ hasSetup }) {
+  constructor({ hasSetup, ...traits }) {
+    this.traits = traits;
     this.bodies = 0;
     record({ type: 'configured', hasSetup });
   }
@@ -43,16 +44,16 @@ module.exports = class {
     this.config = config;
     // Playwright applies these filters after a share would be taken, so with them it runs all that it lists.
     this.takesShare = !config.shard && !settings.lastFailed;
-    if (this.takesShare && !hasPreprocess(config)) sharing.oncePlaywrightHasLoaded(config);
+    if (this.takesShare && !hasPreprocess(config)) sharing.oncePlaywrightHasLoaded(config, this.traits);
   }
 
   preprocess(run) {
-    if (this.takesShare) sharing.inPreprocess(run);
+    if (this.takesShare) sharing.inPreprocess(run, this.traits);
   }
 
   onBegin(suite) {
     const tests = suite.allTests();
-    if (!this.takesShare) sharing.list(this.config, suite);
+    if (!this.takesShare) sharing.list(this.config, suite, this.traits);
     if (settings.quarantine) this.config.maxFailures = 0; // it was listed, and the operator keeps to it
     this.released = releasing(tests);
     const plan = { type: 'plan', tests: tests.map(describeTest) };

@@ -22,7 +22,7 @@ function numbering() {
 }
 
 // The tests that can be shared out.
-function list(config, suite) {
+function list(config, suite, { ordered }) {
   const [all, needs] = [suite.allTests(), needsOf(config)];
   const repeated = projectsNeededBy(all, needs);
   const tests = all.filter(test => !repeated.has(test.titlePath()[1]));
@@ -33,6 +33,7 @@ function list(config, suite) {
     tests: tests.map(test => ({ ...describeTest(test), group: number(groupOf(test)), block: number(blockOf(test)) })),
     repeated: all.filter(test => repeated.has(test.titlePath()[1])).map(describeTest),
     needs: Object.fromEntries(needs),
+    ordered,
     teardown: !!config.globalTeardown || config.projects.some(each => repeated.has(each.teardown)),
     failOnFlaky: !!config.failOnFlakyTests || settings.failOnFlaky,
     maxFailures: config.maxFailures,
@@ -60,8 +61,8 @@ function reorder(entry, ranks) {
 }
 
 // `exclude` gets the tests that other pods run, and those that stay.
-function share(config, suite, exclude) {
-  const tests = list(config, suite);
+function share(config, suite, traits, exclude) {
+  const tests = list(config, suite, traits);
   const ranks = new Map(awaitShare().map((id, rank) => [id, rank]));
   exclude(tests.filter(test => !ranks.has(test.id)), tests.filter(test => ranks.has(test.id)));
   reorder(suite, ranks);
@@ -90,15 +91,15 @@ function onLoaded(callback) {
 
 exports.list = list;
 
-exports.inPreprocess = ({ config, suite, testRun }) =>
-  share(config, suite, others => {
+exports.inPreprocess = ({ config, suite, testRun }, traits) =>
+  share(config, suite, traits, others => {
     // Excluding a test searches its siblings, so a large file is quicker to cut from its end.
     for (const test of others.reverse()) testRun.exclude(test);
   });
 
-exports.oncePlaywrightHasLoaded = config =>
+exports.oncePlaywrightHasLoaded = (config, traits) =>
   onLoaded(suite =>
-    share(config, suite, (_, own) => {
+    share(config, suite, traits, (_, own) => {
       const [kept, needed] = [new Set(own), projectsNeededBy(own, needsOf(config))];
       prune(suite, test => kept.has(test) || needed.has(test.titlePath()[1]));
     }),
