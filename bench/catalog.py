@@ -138,7 +138,7 @@ async def measure(database):
         "flakiest tests": lambda db: trends.flakiest(db, NAMESPACE, "web"),
         "one test's history": lambda db: trends.of_test(db, NAMESPACE, "web", "test-7"),
         "the history of an unknown test": lambda db: trends.of_test(db, NAMESPACE, "web", "x"),
-        "deliveries": lambda db: catalog.deliveries_of(db, NAMESPACE, "web"),
+        "deliveries": lambda db: catalog.deliveries_of(db, [NAMESPACE], "web"),
     }
     for name, query in queries.items():
         times = []

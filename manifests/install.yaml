@@ -6,6 +6,20 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# Source: testrun/templates/api-rbac.yaml
+# For a kubeconfig that has a certificate and no token. Whoever may get its token may get the operator's, which can do more.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: testrun-user
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+automountServiceAccountToken: false
+
+---
 # Source: testrun/templates/serviceaccount.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -2365,15 +2379,64 @@ spec:
       status: {}
 
 ---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:reviews
+rules:
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:signpost
+rules:
+  # These URLs do not exist. The CLI finds the operator by asking for its own rights.
+  - verbs: [get]
+    nonResourceURLs:
+      - /testrun.dev/operators/testrun-system/testrun
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:user
+rules:
+  - apiGroups: [testrun.dev]
+    resources: [testruns]
+    verbs: [get, list, create, patch]
+  - apiGroups: [testrun.dev]
+    resources: [testprojects]
+    verbs: [get, list]
+---
 # Source: testrun/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: testrun-system:testrun
   labels:
+    app.kubernetes.io/instance: testrun
     app.kubernetes.io/name: testrun
-    app.kubernetes.io/instance: "testrun"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun
 rules:
   - apiGroups: [testrun.dev]
     resources: [testruns]
@@ -2436,15 +2499,69 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 
 ---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:reviews
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: testrun-system:testrun:reviews
+subjects:
+  - kind: ServiceAccount
+    name: testrun
+    namespace: "testrun-system"
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:signpost
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: testrun-system:testrun:signpost
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:user
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: testrun-system:testrun:user
+subjects:
+  - kind: ServiceAccount
+    name: testrun-user
+    namespace: "testrun-system"
+---
 # Source: testrun/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: testrun-system:testrun
   labels:
+    app.kubernetes.io/instance: testrun
     app.kubernetes.io/name: testrun
-    app.kubernetes.io/instance: "testrun"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -2454,6 +2571,46 @@ subjects:
     name: testrun
     namespace: "testrun-system"
 
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:proxy
+  namespace: testrun-system
+rules:
+  # Only the way there: the API asks for a token, and reports for a signed link.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["testrun-api:http"]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["testrun-reports:http"]
+    verbs: [get]
+---
+# Source: testrun/templates/api-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: testrun
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/version: 0.1.0
+  name: testrun-system:testrun:proxy
+  namespace: testrun-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: testrun-system:testrun:proxy
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
 ---
 # Source: testrun/templates/services.yaml
 apiVersion: v1
@@ -2474,6 +2631,44 @@ spec:
     - name: http
       port: 80
       targetPort: operator
+---
+# Source: testrun/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: testrun-api
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+  ports:
+    - name: http
+      port: 80
+      targetPort: api
+---
+# Source: testrun/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: testrun-reports
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+  ports:
+    - name: http
+      port: 80
+      targetPort: reports
 ---
 # Source: testrun/templates/services.yaml
 apiVersion: v1
@@ -2542,6 +2737,10 @@ spec:
               containerPort: 8080
             - name: operator-prom
               containerPort: 9090
+            - name: api
+              containerPort: 8082
+            - name: reports
+              containerPort: 8083
           env:
             - name: TESTRUN_DATA_DIR
               value: /data
@@ -2568,6 +2767,16 @@ spec:
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
               value: "30"
             - name: TESTRUN_TRUSTED_PROXIES
+              value: "0"
+            - name: TESTRUN_API_ENABLED
+              value: "true"
+            - name: TESTRUN_API_URL
+              value: ""
+            - name: TESTRUN_REPORTS_URL
+              value: ""
+            - name: TESTRUN_API_REQUESTS_PER_MINUTE
+              value: "60"
+            - name: TESTRUN_API_TRUSTED_PROXIES
               value: "0"
             - name: TESTRUN_LOG_LEVEL
               value: INFO
@@ -2638,6 +2847,16 @@ spec:
             - name: TESTRUN_BAD_SIGNATURES_PER_MINUTE
               value: "30"
             - name: TESTRUN_TRUSTED_PROXIES
+              value: "0"
+            - name: TESTRUN_API_ENABLED
+              value: "true"
+            - name: TESTRUN_API_URL
+              value: ""
+            - name: TESTRUN_REPORTS_URL
+              value: ""
+            - name: TESTRUN_API_REQUESTS_PER_MINUTE
+              value: "60"
+            - name: TESTRUN_API_TRUSTED_PROXIES
               value: "0"
             - name: TESTRUN_LOG_LEVEL
               value: INFO

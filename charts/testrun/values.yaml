@@ -9,7 +9,7 @@ image:
 imagePullSecrets: []
 
 # The namespaces whose TestRuns are run. Empty for all of them.
-# With a list, the operator gets a Role in each, and no cluster-wide rights.
+# With a list, the operator gets a Role in each, and can read nothing elsewhere.
 namespaces: []
 
 crds:
@@ -89,6 +89,40 @@ webhook:
       memory: 128Mi
     limits:
       memory: 512Mi
+
+# The HTTP API and the dashboard. The CLI reaches them with no URL, through Kubernetes' API server.
+api:
+  # It needs a ClusterRole for checking tokens, also when `namespaces` is set.
+  enabled: true
+  # Where browsers reach it, such as https://testrun.example.com. Checks link to it.
+  url: ""
+  # For each user, and for each address that is not signed in. 0 turns the limit off.
+  requestsPerMinute: 60
+  # As for the webhook.
+  trustedProxies: auto
+  # Either of these exposes it at the host of `url`.
+  ingress:
+    enabled: false
+    className: ""
+    # Uploads can have 256 MiB, and streams must not be buffered.
+    annotations: {}
+    tlsSecretName: ""
+  httpRoute:
+    enabled: false
+    parentRefs: []
+
+# Playwright's reports and traces. Test code writes them, so each run's are served from a host of their own.
+reports:
+  # Such as https://*.reports.example.com, where the * stands for the run.
+  url: ""
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecretName: ""
+  httpRoute:
+    enabled: false
+    parentRefs: []
 
 # More variables for both containers, such as HTTPS_PROXY.
 extraEnv: []

@@ -3,12 +3,15 @@
 import json
 import subprocess
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import pytest
 import yaml
 
 from testrun.api.settings import Settings
+from testrun.core import operators
+from testrun.core.operators import Operator
 
 REPO = Path(__file__).parents[2]
 CHART = REPO / "charts/testrun"
@@ -26,6 +29,12 @@ OPERATOR_RIGHTS = {
     "/secrets": {"get", "create", "patch", "delete"},
     "/configmaps": {"get"},
 }
+REVIEW_RIGHTS = {
+    "authentication.k8s.io/tokenreviews": {"create"},
+    "authorization.k8s.io/subjectaccessreviews": {"create"},
+}
+USER_RIGHTS = {"testrun.dev/testruns": {"get", "list", "create", "patch"}, "testrun.dev/testprojects": {"get", "list"}}
+PROXY_RIGHTS = {"/services/proxy/testrun-api:http": {"get", "create"}, "/services/proxy/testrun-reports:http": {"get"}}
 
 
 def template(values, release="testrun", namespace="ops"):
@@ -56,9 +65,9 @@ def env_of(container):
 def rights(role):
     granted = {}
     for rule in role["rules"]:
-        for group in rule["apiGroups"]:
-            for resource in rule["resources"]:
-                granted.setdefault(f"{group}/{resource}", set()).update(rule["verbs"])
+        parts = [rule.get("apiGroups", []), rule.get("resources", []), *filter(None, [rule.get("resourceNames")])]
+        for target in [*map("/".join, product(*parts)), *rule.get("nonResourceURLs", [])]:
+            granted.setdefault(target, set()).update(rule["verbs"])
     return granted
 
 
@@ -94,7 +103,12 @@ def test_each_service_leads_to_its_own_container(default):
         (port,) = service["spec"]["ports"]
         args, target = containers[port["targetPort"]]
         routes[service["metadata"]["name"]] = (port["port"], args, target["containerPort"])
-    assert routes == {"testrun": (80, ["operator"], 8080), "testrun-webhook": (80, ["webhook"], 8081)}
+    assert routes == {
+        "testrun": (80, ["operator"], 8080),
+        "testrun-webhook": (80, ["webhook"], 8081),
+        "testrun-api": (80, ["operator"], 8082),
+        "testrun-reports": (80, ["operator"], 8083),
+    }
 
 
 def test_default_settings(default):
@@ -117,6 +131,11 @@ def test_default_settings(default):
         "TESTRUN_LOG_LEVEL": "INFO",
         "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
         "TESTRUN_TRUSTED_PROXIES": "0",
+        "TESTRUN_API_ENABLED": "true",
+        "TESTRUN_API_URL": "",
+        "TESTRUN_REPORTS_URL": "",
+        "TESTRUN_API_REQUESTS_PER_MINUTE": "60",
+        "TESTRUN_API_TRUSTED_PROXIES": "0",
     }
 
 
@@ -145,28 +164,49 @@ def test_operator_reads_the_cache_size_as_kubernetes_would(size, expected, monke
     assert Settings().cache_size == expected
 
 
+def grants(objects):
+    """By subject and namespace, where None is the whole cluster."""
+    roles = {(each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]): each for each in objects}
+    granted = {}
+    for binding in of_kind(objects, "RoleBinding") + of_kind(objects, "ClusterRoleBinding"):
+        (subject,), namespace = binding["subjects"], binding["metadata"].get("namespace")
+        assert subject.get("namespace", "ops") == "ops"
+        role = roles[binding["roleRef"]["kind"], namespace, binding["roleRef"]["name"]]
+        granted.setdefault((subject["name"], namespace), {}).update(rights(role))
+    return granted
+
+
 def test_cluster_wide_rights_are_exactly_those_needed(default):
-    (binding,) = of_kind(default, "ClusterRoleBinding")
-    (role,) = [
-        role for role in of_kind(default, "ClusterRole") if role["metadata"]["name"] == binding["roleRef"]["name"]
-    ]
-    assert rights(role) == OPERATOR_RIGHTS
-    assert binding["subjects"] == [
-        {"kind": "ServiceAccount", "name": pod_of(default)["serviceAccountName"], "namespace": "ops"}
-    ]
-    assert not of_kind(default, "Role")
-
-
-def test_listed_namespaces_get_roles_and_nothing_cluster_wide():
-    objects = render({"namespaces": ["shop", "123"]})
-    assert not of_kind(objects, "ClusterRole") + of_kind(objects, "ClusterRoleBinding")
-    roles = {(role["metadata"]["namespace"], role["metadata"]["name"]): role for role in of_kind(objects, "Role")}
-    bound = {
-        binding["metadata"]["namespace"]: rights(roles[binding["metadata"]["namespace"], binding["roleRef"]["name"]])
-        for binding in of_kind(objects, "RoleBinding")
+    assert pod_of(default)["serviceAccountName"] == "testrun"
+    assert grants(default) == {
+        ("testrun", None): OPERATOR_RIGHTS | REVIEW_RIGHTS,
+        ("testrun-user", None): USER_RIGHTS,
+        ("system:authenticated", None): {"/testrun.dev/operators/ops/testrun": {"get"}},
+        ("system:authenticated", "ops"): PROXY_RIGHTS,
     }
-    assert bound == {"shop": OPERATOR_RIGHTS, "123": OPERATOR_RIGHTS}
+    assert all(verbs < OPERATOR_RIGHTS[resource] for resource, verbs in USER_RIGHTS.items())
+
+
+def test_listed_namespaces_get_roles_and_cluster_wide_only_the_reviews():
+    objects = render({"namespaces": ["shop", "123"]})
+    granted = grants(objects)
+    signposts = granted.pop(("system:authenticated", None))
+    assert granted == {
+        ("testrun", None): REVIEW_RIGHTS,
+        ("system:authenticated", "ops"): PROXY_RIGHTS,
+        **{("testrun", namespace): OPERATOR_RIGHTS for namespace in ("shop", "123")},
+        **{("testrun-user", namespace): USER_RIGHTS for namespace in ("shop", "123")},
+    }
+    found = {namespace: operators.serving(signposts, namespace) for namespace in ("shop", "123", "other")}
+    assert found == {"shop": [Operator("ops", "testrun")], "123": [Operator("ops", "testrun")], "other": []}
     assert json.loads(env_of(pod_of(objects)["containers"][0])["TESTRUN_NAMESPACES"]) == ["shop", "123"]
+
+
+def test_without_the_api_listed_namespaces_need_nothing_cluster_wide():
+    objects = render({"namespaces": ["shop"], "api": {"enabled": False}})
+    assert grants(objects) == {("testrun", "shop"): OPERATOR_RIGHTS}
+    assert not of_kind(objects, "ClusterRole")
+    assert not {"testrun-api", "testrun-reports", "testrun-user"} & {each["metadata"]["name"] for each in objects}
 
 
 @pytest.mark.parametrize(("built_in", "writes"), [("view", False), ("edit", True), ("admin", True)])
@@ -211,7 +251,7 @@ def test_second_release_shares_no_object_with_the_first(default):
 
 def test_longest_release_name_gives_valid_service_names():
     names = {service["metadata"]["name"] for service in of_kind(render(release="a" * 53), "Service")}
-    assert len(names) == 2
+    assert len(names) == 4
     assert max(map(len, names)) <= 63
 
 
@@ -235,6 +275,8 @@ def test_chart_and_default_image_carry_the_package_version(default):
         ({"runs": {"resources": {"requests": {"memory": "1GB"}}}}, "memory"),
         ({"storage": {"retention": "30d"}}, "retention"),
         ({"storage": {"cacheSize": "3GB"}}, "cacheSize"),
+        ({"api": {"url": "https://example.com/under/a/path"}}, "url"),
+        ({"reports": {"url": "https://one-host.example.com"}}, "url"),
         ({"logLevel": "LOUD"}, "logLevel"),
     ],
 )
@@ -281,3 +323,19 @@ def test_retention_knows_the_size_of_the_charts_own_claim(storage, size, monkeyp
     for name, value in env_of(pod_of(render({"storage": storage}))["containers"][0]).items():
         monkeypatch.setenv(name, value)
     assert Settings().storage_size == size
+
+
+def test_the_api_and_the_reports_are_exposed_at_their_own_hosts():
+    exposed = {"ingress": {"enabled": True}, "httpRoute": {"enabled": True, "parentRefs": [{"name": "g"}]}}
+    api, reports = {"url": "https://testrun.example.com/"}, {"url": "https://*.reports.example.com:8443"}
+    objects = render({"api": api | exposed, "reports": reports | exposed})
+
+    hosts = {"testrun-api": "testrun.example.com", "testrun-reports": "*.reports.example.com"}
+    rules = [each["spec"]["rules"][0] for each in of_kind(objects, "Ingress")]
+    assert {rule["http"]["paths"][0]["backend"]["service"]["name"]: rule["host"] for rule in rules} == hosts
+    routes = [each["spec"] for each in of_kind(objects, "HTTPRoute")]
+    assert {route["rules"][0]["backendRefs"][0]["name"]: route["hostnames"][0] for route in routes} == hosts
+    env = env_of(pod_of(objects)["containers"][0])
+    assert (env["TESTRUN_API_URL"], env["TESTRUN_API_TRUSTED_PROXIES"]) == ("https://testrun.example.com", "1")
+    assert "reports.url is required" in template({"reports": exposed}).stderr
+    assert "must not cover" in template({"api": api, "reports": {"url": "https://*.example.com"}}).stderr

@@ -120,7 +120,7 @@ async def test_pages_hold_each_item_once_and_only_what_is_allowed(database):
         assert every(db, catalog.results_of, found.resource, search="%") == []
 
         web = [each.name for each in listed if each.project == "web"]
-        assert [each.runs for each in every(db, catalog.deliveries_of, NAMESPACE, "web")] == [[name] for name in web]
+        assert [each.runs for each in every(db, catalog.deliveries_of, [NAMESPACE], "web")] == [[name] for name in web]
         assert [each.run.name for each in every(db, trends.of_test, NAMESPACE, "web", "test-1")] == web
         assert sum(day.runs for day in trends.days(db, NAMESPACE, "web", at(-(10**9)))) == len(web)
         assert [test.id for test in trends.slowest(db, NAMESPACE, "web", 14)][-1] == "test-0"

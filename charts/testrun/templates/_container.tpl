@@ -11,6 +11,12 @@
       containerPort: {{ .port }}
     - name: {{ .name }}-prom
       containerPort: {{ eq .name "operator" | ternary 9090 9091 }}
+    {{- if and (eq .name "operator") $values.api.enabled }}
+    - name: api
+      containerPort: 8082
+    - name: reports
+      containerPort: 8083
+    {{- end }}
   env:
     - name: TESTRUN_DATA_DIR
       value: /data
@@ -38,6 +44,18 @@
       value: {{ $values.webhook.badSignaturesPerMinute | int | quote }}
     - name: TESTRUN_TRUSTED_PROXIES
       value: {{ include "testrun.trustedProxies" $values.webhook | quote }}
+    - name: TESTRUN_API_ENABLED
+      value: {{ $values.api.enabled | quote }}
+    {{- if $values.api.enabled }}
+    - name: TESTRUN_API_URL
+      value: {{ $values.api.url | trimSuffix "/" | quote }}
+    - name: TESTRUN_REPORTS_URL
+      value: {{ $values.reports.url | trimSuffix "/" | quote }}
+    - name: TESTRUN_API_REQUESTS_PER_MINUTE
+      value: {{ $values.api.requestsPerMinute | int | quote }}
+    - name: TESTRUN_API_TRUSTED_PROXIES
+      value: {{ include "testrun.trustedProxies" $values.api | quote }}
+    {{- end }}
     - name: TESTRUN_LOG_LEVEL
       value: {{ $values.logLevel }}
     {{- with $values.extraEnv }}

@@ -1,5 +1,6 @@
-{{- /* Two Services, so that exposing the webhook does not expose the runners' endpoint. */}}
-{{- range $suffix, $port := dict "" "operator" "-webhook" "webhook" }}
+{{- /* A Service for each port, so that exposing one exposes no other. */}}
+{{- $people := ternary (dict "-api" "api" "-reports" "reports") (dict) .Values.api.enabled }}
+{{- range $suffix, $port := merge (dict "" "operator" "-webhook" "webhook") $people }}
 ---
 apiVersion: v1
 kind: Service

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from obstore.exceptions import GenericError
 from obstore.store import LocalStore
 
 from testrun.adapters import volume
@@ -25,6 +26,18 @@ class Artifacts:
         else:
             await self._make_room(size)
         await self._store.put_async(path, content, max_concurrency=2)
+
+    async def file_size(self, path: str) -> int | None:
+        try:
+            return (await self._store.head_async(path))["size"]
+        except (FileNotFoundError, GenericError):  # the second for a path that leads through a file
+            return None
+
+    async def part(self, path: str, span: range) -> AsyncIterator[bytes]:
+        if span:
+            found = await self._store.get_async(path, options={"range": (span.start, span.stop)})
+            async for chunk in found.stream(min_chunk_size=256 * 1024):
+                yield bytes(chunk)
 
     async def get(self, path: str) -> tuple[int, AsyncIterator[bytes]]:
         """The size and the content. Raises FileNotFoundError."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -37,8 +38,8 @@ def _path(kind: type[Resource], namespace: str | None, *rest: str) -> str:
 
 
 class Kube:
-    def __init__(self, api: client.ApiClient) -> None:
-        self._api = api
+    def __init__(self, api: client.ApiClient, context: str | None = None) -> None:
+        self._api, self._context = api, context
         self.server: str = api.configuration.host
 
     @classmethod
@@ -63,7 +64,23 @@ class Kube:
             raise KubeError(0, f"the kubeconfig cannot be used: {error}") from None
         chosen = next((each for each in contexts if each["name"] == context), current)
         async with api:
-            yield cls(api), chosen["context"].get("namespace") or "default"
+            yield cls(api, chosen["name"]), chosen["context"].get("namespace") or "default"
+
+    async def renew(self) -> None:
+        """Reads the kubeconfig again, which has its plugin issue a new token."""
+        if self._context:
+            await config.load_kube_config(context=self._context, client_configuration=self._api.configuration)
+
+    def session(self) -> aiohttp.ClientSession:
+        """With `request_options`, for requests that the client cannot make: it neither streams nor stops at a 3xx."""
+        connector = aiohttp.TCPConnector(ssl=self._api.rest_client.ssl_context, limit=0)
+        return aiohttp.ClientSession(connector=connector, trust_env=True, cookie_jar=aiohttp.DummyCookieJar())
+
+    async def request_options(self) -> Json:
+        settings = self._api.configuration
+        token = await settings.get_api_key_with_prefix("BearerToken", alias="authorization")
+        headers = {"Authorization": token} if token else {}
+        return {"headers": headers, "server_hostname": settings.tls_server_name, "proxy": settings.proxy}
 
     @asynccontextmanager
     async def _open(
@@ -182,6 +199,27 @@ class Kube:
         except KubeError as error:
             if error.status not in (404, 409):
                 raise
+
+    async def review(self, kind: str, spec: Json) -> Json:
+        """The status of a TokenReview, or of a review of rights."""
+        api = "authentication.k8s.io/v1" if kind == "TokenReview" else "authorization.k8s.io/v1"
+        answer = await self._call(
+            "POST", f"/apis/{api}/{kind.lower()}s", {"apiVersion": api, "kind": kind, "spec": spec}
+        )
+        status: Json = answer["status"]
+        return status
+
+    async def request_token(self, namespace: str, account: str, audience: str, lifetime: timedelta) -> Json | None:
+        """None if there is no such account, or we may not act as it."""
+        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/serviceaccounts/{quote(account, safe='')}/token"
+        spec = {"audiences": [audience], "expirationSeconds": int(lifetime.total_seconds())}
+        try:
+            status: Json = (await self._call("POST", path, {"spec": spec}))["status"]
+        except KubeError as error:
+            if error.status in (403, 404):
+                return None
+            raise
+        return status
 
     async def log(self, pod: Resource, container: str, *, since: str | None, follow: bool) -> AsyncIterator[bytes]:
         """Raw bytes, each line led by its time."""

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, StringConstraints
 
 from testrun.api.base import Model
+from testrun.api.views import RunDetail, TestResult
 
 ROOT = "/api/v1"
 AUDIENCE = "testrun.dev"  # a token for this audience is of no use against Kubernetes itself
@@ -50,6 +51,10 @@ class Identity(Model):
     """Their groups."""
     version: str
     """The operator's version."""
+    free_bytes: int
+    """Of the operator's volume."""
+    total_bytes: int
+    """The size of that volume."""
 
 
 class Started(Model):
@@ -66,6 +71,13 @@ class Uploaded(Model):
     """For spec.source.upload.id."""
     size: int
     """In bytes, as sent."""
+
+
+class Update(Model):
+    run: RunDetail
+    """The run as it is now."""
+    failures: list[TestResult]
+    """The tests that have failed since the last update."""
 
 
 class Artifact(Model):

@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     cache_size: ByteSize = ByteSize(0)  # of all cached dependencies
     bad_signatures_per_minute: int = 30
     trusted_proxies: int = 0  # in front of the webhook, each adding to X-Forwarded-For
+    api_enabled: bool = True
     api_url: str = ""  # where browsers reach the API and the dashboard, if they can
     reports_url: str = ""  # and the reports; a * stands for the run
     api_requests_per_minute: int = 60  # 0 for no limit

@@ -173,6 +173,10 @@ class Day(Model):
 
 
 class DeliveryView(Model):
+    namespace: str | None = None
+    """Of its project."""
+    project: str | None = None
+    """Its TestProject. It has none when the App delivered it for a repository that no project names."""
     guid: str
     """GitHub's name for it. A replay has the same."""
     received_time: datetime

@@ -25,6 +25,9 @@ class Grouped(Generic[R]):
     def of(self, key: Hashable) -> list[R]:
         return list(self._groups.get(key, {}).values())
 
+    def all(self) -> list[R]:
+        return [item for group in self._groups.values() for item in group.values()]
+
     def put(self, key: Hashable, item: R) -> None:
         group = self._groups.setdefault(key, {})
         known = group.get(item.metadata.uid)

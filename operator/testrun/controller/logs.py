@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from testrun.adapters import spool
+from testrun.adapters import logs, spool
 from testrun.adapters.kube import KubeError
 from testrun.api.resources import TestRun
-from testrun.api.workloads import CLONE, RUNNER, Container, Pod, Secret
+from testrun.api.workloads import Container, Pod
 from testrun.controller.context import Context
-from testrun.core import names, podspec
 from testrun.runner import scrubbing
 from testrun.runner.redaction import Redactor
 
@@ -35,7 +34,7 @@ class LogCollector:
         self._followers: dict[str, dict[Path, _Follower]] = {}
 
     def _folder(self, run: TestRun) -> Path:
-        return self._context.settings.data_dir / "spool" / run.metadata.uid
+        return logs.spool_of(self._context.settings, run)
 
     def follow(self, run: TestRun, pods: Sequence[Pod], *, to_the_end: bool = True) -> None:
         """Called at each reconcile, which is also what restarts a stream that broke."""
@@ -68,21 +67,13 @@ class LogCollector:
 
         folder = self._folder(run)
         files = sorted(folder.glob("*/*.log"))
-        # The runner has redacted its own. The user's containers can print their Secrets too.
-        theirs = [file for file in files if file.stem not in (RUNNER, CLONE)]
-        redactor = await self._redactor(run) if theirs else Redactor()
+        theirs = list(filter(logs.needs_redacting, files))
+        redactor = await logs.redactor_of(self._context.kube, run) if theirs else Redactor()
         for file in files:
-            path = f"{names.artifacts(run)}/logs/{file.relative_to(folder)}"
+            path = f"{logs.stored_at(run)}/{file.relative_to(folder)}"
             if file in theirs:
                 file = await asyncio.to_thread(scrubbing.scrub, file, folder / "redacted", redactor)
             await self._context.store.put(path, file, file.stat().st_size)
-
-    async def _redactor(self, run: TestRun) -> Redactor:
-        values = []
-        for name in {need.name for need in podspec.needs(run.spec.to_json()) if need.kind == "Secret"}:
-            if secret := await self._context.kube.get(Secret, run.metadata.namespace, name):
-                values += [value.decode(errors="replace") for value in secret.values.values()]
-        return Redactor(values)
 
     async def discard(self, run: TestRun) -> None:
         """Only once the run is marked as stored: an attempt that is repeated needs these, as the pods may be gone."""

@@ -1,11 +1,13 @@
 """Starts the operator."""
 
 from contextlib import AsyncExitStack, aclosing, closing
+from datetime import UTC, datetime
 from functools import partial
 
 from prometheus_client import start_http_server
 
-from testrun.adapters import metrics
+from testrun.adapters import metrics, uploads
+from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
 from testrun.adapters.database import keys, runs
@@ -22,12 +24,14 @@ from testrun.controller.cache import Cache, Tracked
 from testrun.controller.context import Context
 from testrun.controller.projects import check_project
 from testrun.controller.reconciler import Reconciler
+from testrun.server import app, reports
+from testrun.server.backend import Backend
 from testrun.server.caches import CacheEndpoint
+from testrun.server.gate import Gate
 from testrun.server.runners import RunnerEndpoint
 from testrun.server.serving import serving
 
-PORT = 8080
-METRICS_PORT = 9090
+PORT, API_PORT, REPORTS_PORT, METRICS_PORT = 8080, 8082, 8083, 9090
 _SWEEP_SECONDS = 600.0
 _ROOM_SECONDS = 20.0
 
@@ -47,6 +51,22 @@ async def _load(context: Context, scopes: list[str | None], projects: WorkQueue)
         run = await context.database.read(runs.load, uid)
         if run and context.settings.covers(run.metadata.namespace):
             cache.runs[uid] = Tracked(run, deleted=True)
+
+
+async def _serve_people(context: Context, stack: AsyncExitStack) -> None:
+    backend = Backend(
+        settings=context.settings,
+        kube=context.kube,
+        github=context.github,
+        database=context.database,
+        store=context.store,
+        access=Access(context.kube),
+        key=context.token_key,
+        projects=context.cache.projects.all,
+    )
+    gate = Gate(backend)
+    await stack.enter_async_context(serving(app.application(gate), API_PORT))
+    await stack.enter_async_context(serving(reports.application(gate), REPORTS_PORT))
 
 
 async def run(settings: Settings) -> None:
@@ -74,6 +94,7 @@ async def run(settings: Settings) -> None:
                 return _ROOM_SECONDS
             await caches.trim()
             await storing.remove_expired(context)
+            await uploads.remove_unused(context.store, database, datetime.now(UTC))
             return _SWEEP_SECONDS
 
         reconciler, sweeper = Reconciler(context), WorkQueue(sweep, at_once=1)
@@ -89,6 +110,8 @@ async def run(settings: Settings) -> None:
         )
         application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
         await stack.enter_async_context(serving(application, PORT))
+        if settings.api_enabled:
+            await _serve_people(context, stack)
 
         metrics.count_active(lambda: [tracked.run for tracked in list(context.cache.runs.values())])
         start_http_server(METRICS_PORT)

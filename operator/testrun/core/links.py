@@ -80,6 +80,11 @@ def to_trace(origin: str, key: bytes, ticket: Pass, path: str) -> str:
     return f"{to_file(origin, key, ticket, protocol.VIEWER_INDEX)}?{urlencode({'trace': target})}"
 
 
+def is_public(run: TestRun, project: TestProject) -> bool:
+    is_its = (project.metadata.namespace, project.metadata.name) == (run.metadata.namespace, run.spec.project)
+    return is_its and project.spec.public_links is not None
+
+
 def public_report(settings: Settings, key: bytes, project: TestProject, run: TestRun) -> str | None:
     if not (settings.reports_url and project.spec.public_links):
         return None

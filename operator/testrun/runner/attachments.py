@@ -26,6 +26,7 @@ class Attachments:
     def __init__(self, client: Client, shard: int, folder: Path) -> None:
         self._client, self._shard, self._folder = client, shard, folder
         self._count = 0
+        self.core: Path | None = None  # the playwright-core whose trace viewer is yet to be stored
         self._queue: queue.Queue[tuple[str, Path, Redactor]] = queue.Queue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -50,6 +51,14 @@ class Attachments:
         while self._queue.unfinished_tasks and self._thread.is_alive() and not self._client.gone:
             self._thread.join(0.01)
 
+    def _store_viewer(self) -> None:
+        """Only a merged report comes with one, and that is late, or for pytest never."""
+        core, self.core = self.core, None
+        viewer, index = core and core / "lib/vite/traceViewer", PurePosixPath(protocol.VIEWER_INDEX)
+        if viewer:
+            for file in sorted(filter(Path.is_file, viewer.rglob("*")), key=lambda file: file.name == index.name):
+                self._client.upload(str(index.parent / file.relative_to(viewer)), file)
+
     def _run(self) -> None:
         with contextlib.suppress(GoneError):
             while True:
@@ -58,6 +67,8 @@ class Attachments:
                     self._client.upload(path, scrubbing.scrub(file, self._folder / "redacted", redactor))
                 except scrubbing.UnreadableError as error:
                     log(f"{path} was not stored: {error}")
+                if path.endswith("trace.zip"):
+                    self._store_viewer()
                 if file.parent == self._folder:
                     file.unlink(missing_ok=True)
                 self._queue.task_done()

@@ -23,6 +23,10 @@ class Framework(Protocol):
     def version(self) -> str:
         """Playwright's."""
 
+    @property
+    def core(self) -> Path | None:
+        """The folder of its playwright-core."""
+
     def launch(self, channel: Channel) -> Launch: ...
 
     def ended(self, progress: ending.Progress, finished: Finished) -> protocol.Ended:

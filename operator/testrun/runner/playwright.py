@@ -25,7 +25,7 @@ class Playwright:
                 f"@playwright/test is not installed for the working directory. {advice}, "
                 "or set spec.workingDir to the package that has it.",
             )
-        self._cli, self.version = package.cli, package.version
+        self._cli, self.version, self.core = package.cli, package.version, package.core
 
     def command(self, *arguments: str) -> list[str]:
         """Straight to `node`: npx would swallow the SIGINT that makes Playwright write its reports."""

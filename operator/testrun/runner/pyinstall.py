@@ -49,9 +49,13 @@ class Python:
         return self.packages.get("playwright", [""])[0]
 
     @property
+    def core(self) -> Path | None:
+        return Path(self.packages["playwright"][1], "driver/package") if self.version else None
+
+    @property
     def browsers(self) -> set[str]:
         """The folders that its Playwright looks for, such as chromium-1194."""
-        return versions.browsers_of(Path(self.packages["playwright"][1], "driver/package")) if self.version else set()
+        return versions.browsers_of(self.core) if self.core else set()
 
 
 def prepare(workspace: Workspace, *, pytest: bool) -> Python:

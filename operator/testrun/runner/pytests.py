@@ -44,6 +44,10 @@ class Pytest:
     def version(self) -> str:
         return self._python.version
 
+    @property
+    def core(self) -> Path | None:
+        return self._python.core
+
     def launch(self, channel: Channel) -> Launch:
         assignment, env = self._pod.assignment, self._workspace.env
         # Every pod must collect the same tests, also from a set or from random numbers.

@@ -13,6 +13,8 @@ _ID = "command"
 
 
 class Script:
+    core = None  # a command attaches no traces
+
     def __init__(self, workspace: Workspace, version: str) -> None:
         self._workspace, self.version = workspace, version
 

@@ -165,15 +165,30 @@ def results_of(
 
 
 def deliveries_of(
-    db: Connection, namespace: str, project: str, *, limit: int = 50, after: str | None = None
+    db: Connection,
+    namespaces: Collection[str] | None,
+    project: str | None,
+    *,
+    limit: int = 50,
+    after: str | None = None,
 ) -> Page[DeliveryView]:
     """Newest first."""
     before = paging.position(after, _NUMBER) if after else None
-    found = deliveries.newest(db, limit + 1, f"{namespace}.{project}", before=before)
+    found = deliveries.among(db, namespaces, project or None, limit + 1, before)
     shown, token = paging.cut(found, limit, lambda delivery: delivery.id)
+    return Page(items=_delivery_views(db, shown), next=token)
+
+
+def delivery(db: Connection, number: int) -> DeliveryView:
+    return _delivery_views(db, deliveries.among(db, None, None, 1, before=number + 1))[0]
+
+
+def _delivery_views(db: Connection, shown: Sequence[deliveries.Delivery]) -> list[DeliveryView]:
     claimed = deliveries.runs_of(db, [delivery.id for delivery in shown])
-    items = [
+    return [
         DeliveryView(
+            namespace=each.project.partition(".")[0] or None,
+            project=each.project.partition(".")[2] or None,
             guid=each.guid,
             received_time=each.received_at,
             event=each.event.name,
@@ -187,4 +202,3 @@ def deliveries_of(
         )
         for each in shown
     ]
-    return Page(items=items, next=token)

@@ -80,11 +80,25 @@ def due(db: Connection, now: datetime, but: Collection[int]) -> list[Delivery]:
     return sorted(map(_delivery, found), key=lambda delivery: delivery.id)
 
 
-def newest(
-    db: Connection, limit: int, project: str | None = None, guid: str | None = None, before: int | None = None
-) -> list[Delivery]:
+def newest(db: Connection, limit: int, project: str | None = None, guid: str | None = None) -> list[Delivery]:
     filters = {"project": project, "guid": guid}
     query = select(deliveries).filter_by(**{column: value for column, value in filters.items() if value})
+    return [_delivery(row) for row in db.execute(query.order_by(deliveries.c.id.desc()).limit(limit))]
+
+
+def among(
+    db: Connection, namespaces: Collection[str] | None, project: str | None, limit: int, before: int | None
+) -> list[Delivery]:
+    """Newest first. Only with all namespaces, which is None, come those that are for no project."""
+    query, key = select(deliveries), deliveries.c.project
+    if namespaces is not None or project:
+        keys = [
+            each
+            for each in db.scalars(select(key).distinct())
+            if (namespaces is None or each.partition(".")[0] in namespaces)
+            and project in (None, each.partition(".")[2])
+        ]
+        query = query.where(key.in_(keys))
     if before is not None:
         query = query.where(deliveries.c.id < before)
     return [_delivery(row) for row in db.execute(query.order_by(deliveries.c.id.desc()).limit(limit))]
@@ -118,6 +132,13 @@ def subjects(
 
 def claim(db: Connection, delivery: Delivery, made: Collection[Claim]) -> None:
     db.execute(insert(claims), [asdict(each) | {"delivery": delivery.id, "project": delivery.project} for each in made])
+
+
+def pass_claims(db: Connection, project: str, commit: str, run: str, successor: str) -> None:
+    """Whoever relied on a run relies on the one that repeats it, so a newer push cancels that too."""
+    held = db.execute(select(claims).filter_by(project=project, commit=commit, run=run)).mappings().all()
+    if held:
+        db.execute(insert(claims), [{**each, "run": successor} for each in held])
 
 
 def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:

@@ -83,5 +83,12 @@ def of_commit(db: Connection, project: TestProject, commit: str) -> list[TestRun
     return [run for run in found if run.spec.project == project.metadata.name]
 
 
+def uploads(db: Connection) -> set[str]:
+    """Those that a run whose files are still kept was made from, as paths of the store."""
+    digest = runs.c.resource[("spec", "source", "upload", "id")].as_string()
+    used = select(runs.c.namespace, digest).where(digest.is_not(None), ~runs.c.expired)
+    return {names.upload(*row) for row in db.execute(used)}
+
+
 def remove(db: Connection, uid: str) -> None:
     db.execute(delete(runs).where(_THIS_RUN), {"run": uid})

@@ -1,0 +1,24 @@
+"""What the API and the dashboard stand on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from testrun.adapters.access import Access
+from testrun.adapters.artifacts import Artifacts
+from testrun.adapters.database.engine import Database
+from testrun.adapters.github.client import GitHub
+from testrun.adapters.kube import Kube
+from testrun.api.resources import TestProject
+from testrun.api.settings import Settings
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    kube: Kube
+    github: GitHub
+    database: Database
+    store: Artifacts
+    access: Access
+    key: bytes  # signs links
+    projects: Callable[[], list[TestProject]]  # as last seen

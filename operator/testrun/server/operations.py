@@ -1,0 +1,138 @@
+"""The API's routes. The server and the OpenAPI document are both made from this table."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+from pydantic import Field, StringConstraints
+
+from testrun.api.exchange import Input, RerunRequest, TriggerRequest
+from testrun.api.status import Phase
+from testrun.api.views import Shown
+from testrun.server.service import Service
+
+Word = Annotated[str, StringConstraints(max_length=4096, pattern=r"^[^\x00]*$")]
+
+
+class Paged(Input):
+    limit: int = Field(default=50, ge=1, le=500)
+    """The most items in one page."""
+    after: Word | None = Field(default=None, alias="continue")
+    """From the page before."""
+
+
+class LongPaged(Paged):
+    limit: int = Field(default=500, ge=1, le=5000)
+    """The most items in one page."""
+
+
+class ByNamespace(Paged):
+    namespace: Word | None = None
+    """Unset, it is every namespace in which the caller may list."""
+
+
+class ByProject(ByNamespace):
+    project: Word | None = None
+    """The name of a TestProject."""
+
+
+class RunFilter(ByProject):
+    branch: Word | None = None
+    """A branch or a tag."""
+    phase: Phase | None = None
+    """Only runs in this phase."""
+
+
+class TestFilter(LongPaged):
+    outcome: list[Shown] = Field(default=[])
+    """Only tests with one of these outcomes."""
+    search: Word = ""
+    """Words that are all in a test's name."""
+
+
+class Ranking(Input):
+    order: Literal["slowest", "flakiest"] = "slowest"
+    """What ranks the tests."""
+    limit: int = Field(default=20, ge=1, le=500)
+    """How many."""
+
+
+class OfTest(Paged):
+    test: Word
+    """The test's id."""
+
+
+class LogChoice(Input):
+    name: Word | None = None
+    """One log, as pod/container. Unset, it is all of them."""
+    follow: bool = False
+    """Go on until the run is stored."""
+    tail: int | None = Field(default=None, ge=0)
+    """Begin this many bytes before the end of each log."""
+
+
+class Target(Input):
+    path: Word | None = None
+    """A file of the report, or an attachment. Unset, it is the report."""
+    trace: Word | None = None
+    """An attachment to open in the trace viewer."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: Literal["GET", "POST"]
+    path: str
+    call: Callable[..., Any]  # takes the Service, and by name the fields of the path, the query and the body
+    query: type[Input] = Input
+    body: type[Input] | None = None
+    status: int = 200
+    media: Literal["json", "file", "redirect", "upload"] = "json"
+
+    @cached_property
+    def _returns(self) -> Any:
+        return get_type_hints(self.call)["return"]
+
+    @property
+    def streams(self) -> bool:
+        return get_origin(self._returns) is AsyncIterator
+
+    @property
+    def answer(self) -> Any:
+        """The model of the answer, or of each of its lines."""
+        return get_args(self._returns)[0] if self.streams else self._returns
+
+    @property
+    def summary(self) -> str:
+        return inspect.getdoc(self.call) or ""
+
+    @property
+    def is_light(self) -> bool:
+        return self.streams or self.media in ("file", "redirect")
+
+
+_PROJECT, _RUN = "/namespaces/{namespace}/projects/{project}", "/namespaces/{namespace}/runs/{run}"
+
+OPERATIONS = [
+    Operation("GET", "/whoami", Service.whoami),
+    Operation("GET", "/projects", Service.projects, ByNamespace),
+    Operation("GET", "/runs", Service.runs, RunFilter),
+    Operation("GET", "/deliveries", Service.deliveries, ByProject),
+    Operation("GET", _PROJECT, Service.project),
+    Operation("GET", f"{_PROJECT}/tests", Service.project_tests, Ranking),
+    Operation("GET", f"{_PROJECT}/history", Service.test_history, OfTest),
+    Operation("POST", f"{_PROJECT}/trigger", Service.trigger, body=TriggerRequest, status=201),
+    Operation("POST", _PROJECT + "/deliveries/{guid}/replay", Service.replay),
+    Operation("GET", _RUN, Service.run),
+    Operation("GET", f"{_RUN}/tests", Service.tests, TestFilter),
+    Operation("GET", f"{_RUN}/watch", Service.watch),
+    Operation("GET", f"{_RUN}/logs", Service.logs, LongPaged),
+    Operation("GET", f"{_RUN}/log", Service.log, LogChoice),
+    Operation("GET", f"{_RUN}/artifacts", Service.artifacts, LongPaged),
+    Operation("GET", _RUN + "/artifacts/{path}", Service.artifact, media="file"),
+    Operation("GET", f"{_RUN}/open", Service.open, Target, status=303, media="redirect"),
+    Operation("POST", f"{_RUN}/cancel", Service.cancel, status=204),
+    Operation("POST", f"{_RUN}/rerun", Service.rerun, body=RerunRequest, status=201),
+    Operation("POST", "/namespaces/{namespace}/uploads", Service.upload, status=201, media="upload"),
+]
