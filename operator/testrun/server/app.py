@@ -14,6 +14,7 @@ from testrun.api.base import Json, Model
 from testrun.api.exchange import FORWARDER_HEADER, ROOT, ApiError, Input, Refusal
 from testrun.core import browsers
 from testrun.server import gate, openapi, proxied
+from testrun.server.dashboard import pages
 from testrun.server.downloads import File
 from testrun.server.operations import OPERATIONS, Operation
 from testrun.server.refusals import as_api_errors, headers_of
@@ -134,5 +135,6 @@ def application(entrance: gate.Gate) -> web.Application:
         path = ROOT + operation.path.replace("{path}", "{path:.+}")
         for method in [operation.method, *(["HEAD"] if operation.media == "file" else [])]:
             app.router.add_route(method, path, partial(_answer, operation))
+    pages.mount(app)
     app.on_response_prepare.extend([_harden, proxied.disguise])
     return app
