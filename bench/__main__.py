@@ -2,12 +2,12 @@
 
 import sys
 
-from bench import contest, deliveries, evidence, shards
+from bench import contest, deliveries, evidence, others, shards
 from tests.cluster.harness import Cluster
 
 MEASUREMENTS = [
     *(shards.trivial, shards.adjacent, shards.installing, shards.installed, shards.cold, shards.evicted),
-    *(shards.many, shards.huge_file, shards.projects, shards.planner),
+    *(shards.many, shards.huge_file, shards.projects, others.python, shards.planner, others.repository),
     *(evidence.collecting, deliveries.time_to_queued_check, deliveries.burst),
 ]
 

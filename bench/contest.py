@@ -32,12 +32,13 @@ class Suite:
     name: str  # of its ConfigMap
     shards: int
     installs: bool = False
+    image_name: str | None = None
     env: dict = field(default_factory=dict)
     evict_after: float | None = None  # seconds from the first shard's first test
 
     @property
     def image(self):
-        return playwright_image() if self.installs else setting("SUITE_IMAGE")
+        return self.image_name or (playwright_image() if self.installs else setting("SUITE_IMAGE"))
 
     @property
     def variables(self):
@@ -124,7 +125,7 @@ def ours(namespace, name, suite):
 
 def job(namespace, name, suite, script, pods=1, **more):
     """Returns when Kubernetes calls it complete or failed."""
-    mounts = {"source": "/source", "work": "/work", "blobs": "/blobs"}
+    mounts = {"source": "/source", "work": "/work", "blobs": "/blobs", "shm": "/dev/shm"}
     container = {
         "name": "test",
         "image": suite.image,
@@ -148,6 +149,7 @@ def job(namespace, name, suite, script, pods=1, **more):
         "volumes": [
             {"name": "source", "configMap": {"name": suite.name}},
             {"name": "work", "emptyDir": {}},
+            {"name": "shm", "emptyDir": {"medium": "Memory"}},
             {"name": "blobs", "persistentVolumeClaim": {"claimName": "blobs"}},
         ],
     }
