@@ -169,6 +169,46 @@ def test_a_committed_node_modules_is_left_to_npm(runner: Runner, entries) -> Non
 
 
 @pytest.mark.parametrize(
+    ("name", "version", "first_install", "fixed", "unfixed"),
+    [
+        ("pnpm", "pnpm@10", "--lockfile-only", "{integrity", "{commit"),
+        ("yarn", "@yarnpkg/cli-dist@4", "--mode=update-lockfile", "ms@npm:", "ms@file:"),
+    ],
+)
+def test_pnpm_and_yarn_download_nothing_again_and_run_every_script(
+    runner: Runner, entries, name, version, first_install, fixed, unfixed
+) -> None:
+    def output(*command):
+        return subprocess.check_output(command, cwd=runner.app, env=runner.env, text=True).splitlines()[-1]
+
+    patch = "echo // $FLAVOUR >> node_modules/ms/index.js"
+    package = {"name": "root", "dependencies": {"ms": "2.1.3"}, "scripts": {"postinstall": patch}}
+    write(runner.app, {"package.json": json.dumps(package)})
+    registry = output("npm", "config", "get", "registry")
+    runner.env |= {"YARN_NPM_REGISTRY_SERVER": registry, "YARN_UNSAFE_HTTP_WHITELIST": "*"}
+    program = output("npx", "--yes", f"--package={version}", "--call", f"command -v {name}")
+    runner.env["PATH"] = f"{Path(program).parent}:{runner.env['PATH']}"
+    output(name, "install", first_install)
+    (lockfile,) = runner.app.glob("*lock*")
+
+    runner.env["FLAVOUR"] = "first-flavour"
+    install(runner)
+    (entry,) = entries.values()
+    trees.unpack(io.BytesIO(entry), runner.folder, ["store"])
+    assert "first-flavour" not in str(contents(runner.folder / "store"))
+
+    runner.env |= {"FLAVOUR": "second", "npm_config_offline": "true", "YARN_ENABLE_NETWORK": "false"}
+    install(runner)
+    assert "Cache: restored" in runner.log
+    assert (runner.work / "source/node_modules/ms/index.js").read_text().endswith("}\n// second\n")
+
+    lockfile.write_text(lockfile.read_text().replace(fixed, unfixed))
+    runner.program(name, f"echo {version.rpartition('@')[2]}.0.0")
+    install(runner)
+    assert "not a download with a checksum" in runner.log
+
+
+@pytest.mark.parametrize(
     "packages",
     [
         {"node_modules/a": {"resolved": "git+ssh://git@example.com/a.git#abc", "integrity": "sha512-x"}},

@@ -12,6 +12,7 @@ from testrun.adapters import volume
 
 EXPENDABLE = "_cache"  # a folder that gives way to all else; no namespace can have its name
 _SPARED_BYTES = 1024**3  # of the volume, which that folder never takes
+_RANGE_BYTES = 2 * 1024**2
 
 
 class Artifacts:
@@ -41,8 +42,17 @@ class Artifacts:
 
     async def get(self, path: str) -> tuple[int, AsyncIterator[bytes]]:
         """The size and the content. Raises FileNotFoundError."""
-        found = await self._store.get_async(path)
-        return found.meta["size"], (bytes(chunk) async for chunk in found.stream(min_chunk_size=1024 * 1024))
+        found = await self._store.head_async(path)
+        size = found["size"]
+
+        # The local store streams 8 KB at a time, for ten times the CPU.
+        async def ranges() -> AsyncIterator[bytes]:
+            for start in range(0, size, _RANGE_BYTES):
+                span = start, min(size, start + _RANGE_BYTES)
+                part = await self._store.get_async(path, options={"range": span, "if_match": found["e_tag"]})
+                yield bytes(await part.bytes_async())
+
+        return size, ranges()
 
     async def list(self, folder: str) -> dict[str, tuple[int, datetime]]:
         """By path, each file's size and when it was written."""

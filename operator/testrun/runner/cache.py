@@ -5,11 +5,12 @@ import hashlib
 import http.client
 import json
 import os
+import re
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,6 +29,12 @@ class UncachableError(Exception):
 
 def is_on(workspace: Workspace) -> bool:
     return workspace.assignment.cache and workspace.assignment.source != "local"
+
+
+def shows_secret(workspace: Workspace, addresses: Iterable[bytes]) -> bool:
+    """Managers note where each package came from. All else in an entry is from the packages' own tarballs."""
+    lines = b"\n".join(addresses)
+    return bool(re.search(rb"(?m)^https?://(?:[^/\n]*@|.*\?)", lines)) or workspace.pod.redactor.data(lines) != lines
 
 
 class Entry:

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from testrun.runner import cache, lockfiles, npmcache, packages, source, versions
+from testrun.runner import cache, lockfiles, npmcache, packages, source, storecache, versions
 from testrun.runner.problems import ProblemError
 from testrun.runner.protocol import Wanted
+from testrun.runner.text import log
 from testrun.runner.workspace import Workspace
 
 
@@ -56,10 +57,22 @@ def _install_locked(workspace: Workspace, folder: Path) -> None:
         fetch = ["npx", "--yes", "--force", f"--package={manager.package}", "--call", f"command -v {name}"]
         program = workspace.install(fetch, folder).stdout.strip().rpartition("\n")[2]
         workspace.extend_path([Path(program).parent])
-    if name == "npm" and cache.is_on(workspace):
+    if cache.is_on(workspace):
+        try:
+            _install_cached(workspace, manager, folder)
+            return
+        except cache.UncachableError as error:
+            log(f"Cache: not used, as {error}.")
+    workspace.install(manager.command, folder)
+
+
+def _install_cached(workspace: Workspace, manager: lockfiles.Manager, folder: Path) -> None:
+    name = manager.command[0]
+    if name == "npm":
         npmcache.install(workspace, manager.command, folder)
     else:
-        workspace.install(manager.command, folder)
+        (lockfile,) = (file for file, owner in lockfiles.LOCKFILES.items() if owner == name)
+        storecache.install(workspace, manager, folder / lockfile)
 
 
 def _playwright(workspace: Workspace) -> packages.Playwright | None:

@@ -24,12 +24,9 @@ _NO_SCRIPTS = ("--ignore-scripts", "--script-shell=true")
 
 
 def install(workspace: Workspace, command: Sequence[str], folder: Path) -> None:
-    try:
-        if _Install(workspace, command, folder).run():
-            return
-    except UncachableError as error:
-        log(f"Cache: not used, as {error}.")
-    workspace.install(command, folder)
+    """Raises UncachableError before it has done anything."""
+    if not _Install(workspace, command, folder).run():
+        workspace.install(command, folder)
 
 
 class _Install:
@@ -96,12 +93,9 @@ class _Install:
         raise UncachableError("npm does not list its settings")
 
     def _holds_secret(self) -> bool:
-        """All else is from the packages' own tarballs."""
         file = self._folder / _HIDDEN_LOCKFILE
         content = file.read_bytes() if file.is_file() else b""
-        addresses = b"\n".join(re.findall(rb'"resolved": *"(.*)"', content))
-        in_url = re.search(rb"(?m)^https?://(?:[^/\n]*@|.*\?)", addresses)
-        return bool(in_url) or self._workspace.pod.redactor.data(addresses) != addresses
+        return cache.shows_secret(self._workspace, re.findall(rb'"resolved": *"(.*)"', content))
 
     def _to_build(self) -> list[str]:
         """Each by its path: with none, `npm rebuild` runs the root's scripts too, and before their turn."""
