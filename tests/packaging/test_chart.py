@@ -23,7 +23,7 @@ OPERATOR_RIGHTS = {
     "testrun.dev/testprojects": {"get", "list", "watch"},
     "testrun.dev/testprojects/status": {"patch"},
     "batch/jobs": {"get", "list", "watch", "create", "delete"},
-    "/pods": {"list", "watch"},
+    "/pods": {"list", "watch", "delete"},
     "/pods/log": {"get"},
     "/events": {"create", "list", "watch"},
     "/secrets": {"get", "create", "patch", "delete"},

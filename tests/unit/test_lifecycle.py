@@ -8,9 +8,10 @@ from testrun.api.status import TestRunStatus
 from testrun.core import diagnosis, names, queue
 from testrun.core.lifecycle import decide
 from testrun.core.observation import Obstacle, Reporting
+from testrun.core.progress import Loss, Progress
 from testrun.core.wrapup import Action
-from testrun.runner.protocol import Ended, Prepared, Problem, Uploaded
-from tests.unit.builders import SHA, T0, at, exited, job, launched, pod, progress, run, seen, shard
+from testrun.runner.protocol import Ended, Prepared, Problem, Uploaded, Wanted
+from tests.unit.builders import SETTINGS, SHA, T0, at, exited, job, launched, pod, progress, run, seen, shard
 
 TRIGGERED = {"project": "shop", "trigger": {"event": "push", "commit": SHA}}
 UNSCHEDULED = {
@@ -205,3 +206,30 @@ def test_a_run_that_lost_files_says_so_and_frees_its_slot():
     stored = after(seen(finished(), progress=replace(progress(stored=True), loss="the volume is full"))).run
     assert stored.status.condition("ArtifactsStored").status == "False"
     assert not queue.holds_slot(stored)
+
+
+def test_a_lost_pod_gets_a_successor_until_the_retries_are_used():
+    world = {"pods": [exited(code=137)], "progress": progress(shard(), running=1)}
+    assert decide(seen(launched(), **world)).action is Action.REPLACE
+
+    replaced = Progress.of({0: shard(loss=Loss(0, "pod-0", "RunnerCrashed", successor=1))})
+    assert decide(seen(launched(), progress=replaced)).action is Action.LAUNCH
+    successor = job(names.job(run(), 1), failedIndexes="0")
+    world = {"jobs": [job(), successor], "progress": replaced}
+    assert decide(seen(launched(), **world)).action is Action.REPLACE
+    assert standing(seen(launched(podRetries=1), **world)) == ("Error", "PodLost")
+
+
+def test_a_suite_that_has_caught_up_with_the_default_image_moves_back_to_it():
+    templates = {"run_image": "mirror/pw:v1.66.1-noble", "image_templates": {"playwright": "pw:v{version}"}}
+    wanted = Wanted("playwright", "1.66.1")
+    mismatch = progress(shard(0, Ended("none", problem=Problem("VersionMismatch", "x", wanted))))
+    observed = replace(seen(launched(), progress=mismatch), settings=SETTINGS.model_copy(update=templates))
+    (loss,) = decide(observed).losses
+    assert decide(replace(observed, progress=Progress.of({0: shard(loss=loss)}))).status.image == templates["run_image"]
+
+
+def test_a_cleanup_that_is_refused_is_tried_for_a_while():
+    world = {"pods": [exited()], "obstacle": diagnosis.refused("denied")}
+    assert decide(seen(finished(cleanup="x"), 2, **world)).action is Action.CLEAN_UP
+    assert decide(seen(finished(cleanup="x"), 40, **world)).status.condition("CleanedUp").status == "False"

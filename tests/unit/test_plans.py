@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testrun.adapters.database import history, plans, results, runs
+from testrun.adapters.database import history, losses, plans, results, runs
 from testrun.adapters.database.engine import Database
 from testrun.core import verdict
 from testrun.core.progress import Loss, RefusedError
 from testrun.runner import protocol
-from testrun.runner.protocol import Batch, Ended, Idle, Listed, Listing, Planned, Prepared, Released, Result
+from testrun.runner.protocol import Batch, Ended, Failure, Idle, Listed, Listing, Planned, Prepared, Released, Result
 from tests.unit.builders import at, run
 
 GROUPS = {"a": 3, "b": 1, "c": 2, "d": 1, "e": 1, "f": 1, "g": 2, "h": 1}
@@ -85,9 +85,9 @@ class World:
     def lose(self, index, reason="Evicted"):
         del self.pods[index]
         for _ in range(2):
-            plans.replace_shard(self.db, self.run, Loss(index, f"pod-{index}", reason), self.now)
-        successor = self.progress.losses[-1].successor
-        self.pods[successor] = self.pod(successor)
+            losses.replace_shard(self.db, self.run, Loss(index, f"pod-{index}", reason), self.now)
+        if lost := self.progress.lost.get(index):
+            self.pods[lost.loss.successor] = self.pod(lost.loss.successor)
 
     def finish(self):
         for _ in range(500):
@@ -156,6 +156,36 @@ def test_only_unfinished_groups_run_again_and_a_failure_outlives_its_pod(within,
         assert world.finish().phase == phase
         assert [test for test, index, _ in world.ran if index == 1] == ["c0", "c1", "d0", "e0", "f0", "g0", "g1", "h0"]
         assert world.progress.summary.total == 13
+
+    within(check)
+
+
+@pytest.mark.parametrize("outcome", ["flaky", "retrying"])
+def test_a_lost_pod_does_not_erase_a_flake(within, outcome):
+    def check(db):
+        world = World(db)
+        world.step(0), world.step(0)
+        sent = world.progress.shards[0].next_event
+        results.record(db, world.run, 0, Batch("pod-0", sent, [Result("a0", outcome, 2, 1, Failure("x"))]), world.now)
+        world.lose(0)
+        history.remember(db, world.run, world.now)
+        world.finish()
+        assert world.progress.counts == {"passed": 12, "flaky": 1}
+
+    within(check)
+
+
+def test_a_pod_that_is_lost_after_its_last_test_leaves_one_to_end_the_invocation_with(within):
+    def check(db):
+        world = World(db)
+        while ("h0", 0, 1) not in world.ran:
+            world.step(0)
+        sent = world.progress.shards[0].next_event
+        teardown = [Planned([protocol.TestCase("teardown", "", "", 1, "")]), Result("teardown", "running")]
+        results.record(db, world.run, 0, Batch("pod-0", sent, [Result("h0", "passed"), *teardown]), world.now)
+        world.lose(0)
+        assert world.finish().phase == "Passed"
+        assert sum(index == 1 for _, index, _ in world.ran) == 1
 
     within(check)
 

@@ -29,8 +29,11 @@ async def launch(context: Context, work: Work) -> Obstacle | None:
         manifest = manifests.job(work, context.settings)
         pod = manifest["spec"]["template"]["spec"]
         secret = await _create_secret(context, work, pod, await _check_needs(context, work, pod))
-        if secret and secret.metadata.labels.get(RUN_UID_LABEL) != run.metadata.uid:
-            return None  # another run renews the same session
+        if secret and (owner := secret.metadata.labels.get(RUN_UID_LABEL, "")) != run.metadata.uid:
+            # Another run renews the same session, unless it has ended and left this behind.
+            if owner not in context.cache.runs or context.cache.runs[owner].run.status.decided("ArtifactsStored"):
+                await kube.delete(Secret, run.metadata.namespace, work.name, secret.metadata.uid)
+            return None
         job = await kube.create(Job, manifest) or await kube.get(Job, run.metadata.namespace, work.name)
     except _BlockedError as blocked:
         return blocked.obstacle

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from testrun.adapters import jsonlog, metrics, reporting
-from testrun.adapters.database import history, plans, results, runs
+from testrun.adapters.database import history, losses, results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
 from testrun.adapters.volume import VolumeFullError
@@ -196,7 +196,9 @@ class Reconciler:
                         return obstacle
             case Action.REPLACE:
                 for loss in decision.losses:
-                    await context.database.write(plans.replace_shard, run, loss, seen.now)
+                    await context.database.write(losses.replace_shard, run, loss, seen.now)
+                    if loss.reason == "RunnerSilent":  # it may still be testing, and cannot be told to stop
+                        await self._kube.delete(Pod, meta.namespace, loss.pod)
             case Action.CLEAN_UP:
                 return await launch(context, Work.of(run, "cleanup"))
             case Action.MERGE:

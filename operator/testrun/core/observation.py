@@ -81,11 +81,6 @@ class Observation:
         return self.silent_for(self.run.status.completion_time or self.now) > UPLOAD_LIMIT
 
     @property
-    def refused(self) -> Obstacle | None:
-        """An obstacle to a Job after the verdict, unless it is worth waiting out."""
-        return self.obstacle if self.obstacle and (self.obstacle.patience is not None or self.overdue) else None
-
-    @property
     def active(self) -> list[int]:
         return self.progress.active(self.run.pods)
 

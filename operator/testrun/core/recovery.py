@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from testrun.core import names, sizing
+from testrun.core import names
 from testrun.core.observation import Observation, Standing
 from testrun.core.progress import Loss
 
@@ -28,9 +28,8 @@ def _needs_other_image(seen: Observation, index: int) -> Loss | None:
     tried = [loss.wanted for loss in _lineage(seen, index) if loss.wanted]
     if wanted in tried or len(tried) >= _MOST_IMAGE_CHANGES or not _VERSION.fullmatch(wanted.version):
         return None
-    if sizing.image(seen.run.spec, seen.settings, wanted) == seen.settings.run_image and not tried:
-        return None
-    return Loss(index, shard.pod, problem.reason, wanted=wanted)
+    has_template = seen.settings.image_templates.get(wanted.framework)
+    return Loss(index, shard.pod, problem.reason, wanted=wanted) if has_template else None
 
 
 def losses(seen: Observation, diagnosed: Mapping[int, Standing]) -> list[Loss]:

@@ -35,8 +35,11 @@ def shards(spec: TestRunSpec, profile: Profile) -> int:
 
 
 def image(spec: TestRunSpec, settings: Settings, wanted: Wanted | None) -> str:
-    if spec.framework == "pytest" and not wanted and (version := tag_version(settings.run_image)):
-        wanted = Wanted("pytest", version)
+    usual = tag_version(settings.run_image)
+    if spec.framework == "pytest" and usual and not wanted:
+        wanted = Wanted("pytest", usual)
+    elif usual and wanted == Wanted("playwright", usual):
+        wanted = None
     if spec.image or not (wanted and (template := settings.image_templates.get(wanted.framework))):
         return spec.image or settings.run_image
     return template.replace("{version}", wanted.version).replace("{system}", system_of(wanted.version))

@@ -44,13 +44,9 @@ def _is_current(group: Group, shard: Shard | None) -> bool:
 
 def waiting(groups: Iterable[Group], shards: Mapping[int, Shard]) -> list[Group]:
     """Those that a shard has been handed, and might still give up."""
-    return [
-        group
-        for group in groups
-        if _is_current(group, shard := shards.get(group.shard))
-        and not group.begun
-        and not (shard and (shard.ended or group.name in shard.held))
-    ]
+    held = {index: set(shard.held) for index, shard in shards.items() if not shard.ended}
+    unbegun = (group for group in groups if not group.begun and group.shard in held)
+    return [each for each in unbegun if _is_current(each, shards[each.shard]) and each.name not in held[each.shard]]
 
 
 def offer(groups: Sequence[Group], shards: Mapping[int, Shard], startup_ms: int, now: datetime) -> Offer | None:

@@ -6,7 +6,7 @@ from testrun.api.base import duration
 from testrun.api.status import TestRunStatus
 from testrun.api.workloads import Job
 from testrun.core import diagnosis, names
-from testrun.core.observation import ConditionState, Observation
+from testrun.core.observation import ConditionState, Observation, Obstacle
 
 CLEANED_UP = "CleanedUp"
 _RUNNING = "Running"
@@ -28,6 +28,11 @@ def outcome(seen: Observation, job: Job, limit: timedelta) -> str | None:
     return None
 
 
+def _is_final(obstacle: Obstacle, seen: Observation) -> bool:
+    heard = (shard.last_seen for shard in seen.progress.everyone.values())
+    return diagnosis.endure(obstacle, seen, max([seen.run.status.completion_time or seen.now, *heard])).phase.finished
+
+
 def cleanup_state(seen: Observation, status: TestRunStatus) -> ConditionState:
     spec, before = seen.run.spec, status.condition(CLEANED_UP)
     if job := seen.job_named(names.job(seen.run, "cleanup")):
@@ -36,8 +41,8 @@ def cleanup_state(seen: Observation, status: TestRunStatus) -> ConditionState:
         failure = "Its Job was deleted."
     elif status.finished and status.job is None:
         return "True", "NotNeeded", "No pod was started, so there is nothing to clean up."
-    elif status.finished and seen.refused:
-        failure = seen.refused.message
+    elif status.finished and seen.obstacle and _is_final(seen.obstacle, seen):
+        failure = seen.obstacle.message
     else:
         return "Unknown", "Waiting", ""
     if failure is None:

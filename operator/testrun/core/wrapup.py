@@ -64,7 +64,8 @@ def next_action(seen: Observation) -> Action | None:
         merger_exited = any(pod.runner.terminated for pod in seen.pods_of(merge_job.metadata.name))
         late = seen.now - merge_job.metadata.creation_timestamp > MERGE_LIMIT
         return Action.STORE if merger_exited or merge_job.ending or late else None
-    if progress.blobs and not (progress.merged or seen.deleted or was_merging(seen) or seen.refused):
+    refused = seen.obstacle and (seen.obstacle.patience is not None or seen.overdue)
+    if progress.blobs and not (progress.merged or seen.deleted or was_merging(seen) or refused):
         return Action.MERGE
     return Action.STORE
 

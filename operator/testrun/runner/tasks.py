@@ -19,8 +19,11 @@ def main(pod: Pod, *, renews: bool) -> int:
     def work() -> None:
         try:
             workspace = Workspace(pod, supervisor, stop)
-            frameworks.prepare(workspace)
-            (_renew if renews else _clean_up)(workspace, Client(pod, stop))
+            mismatch = _install(workspace)
+            try:
+                (_renew if renews else _clean_up)(workspace, Client(pod, stop))
+            except ProblemError as error:
+                raise ProblemError(error.problem.reason, f"{mismatch} {error}".strip()) from None
         except (StoppedError, GoneError):
             cause = "It did not end in time" if stop.cause == "deadline" else "Its pod was stopped"
             raise ProblemError("CommandFailed", f"{cause}.") from None
@@ -28,6 +31,17 @@ def main(pod: Pod, *, renews: bool) -> int:
             supervisor.end_all()
 
     return exit_code(work, pod.termination_log)
+
+
+def _install(workspace: Workspace) -> str:
+    """What is wrong with the image, which matters only to a command that starts a browser."""
+    try:
+        frameworks.prepare(workspace)
+    except ProblemError as error:
+        if error.problem.reason != "VersionMismatch":
+            raise
+        return str(error)
+    return ""
 
 
 def _run(workspace: Workspace, *, quiet: bool) -> Finished:

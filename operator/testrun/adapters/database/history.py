@@ -70,7 +70,7 @@ def _remember_profile(db: Connection, run: TestRun, now: datetime) -> None:
     groups = list(db.scalars(planned.group_by(tests.c.group)))
     after = replace(before, wanted=progress.wanted or before.wanted)
     if groups and not (run.spec.repeats and run.spec.repeats.failed_only):
-        startup_ms = max(shard.startup_ms for shard in progress.shards.values())
+        startup_ms = max(shard.startup_ms for shard in progress.everyone.values())
         suite = progress.suite
         after = Profile(sum(groups), max(groups), len(groups), suite.workers, startup_ms, suite.teardown, after.wanted)
     key = {"scope": names.scope(run), "selection": names.selection(run)}

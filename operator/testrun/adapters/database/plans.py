@@ -19,7 +19,6 @@ from testrun.core.progress import (
     UNHANDED,
     Ask,
     ConflictError,
-    Loss,
     Progress,
     RefusedError,
     Shard,
@@ -28,6 +27,7 @@ from testrun.core.progress import (
 from testrun.runner.protocol import Idle, Listing, Next, Share
 
 _LINGER_MS = 10_000  # another shard may yet turn out to be slow
+_MOST_POLLED = 20_000  # groups times pods: each idle pod's poll reads every group
 NO_RESULT = {
     "outcome": "notRun",
     "attempts": 0,
@@ -140,7 +140,11 @@ def next_for(db: Connection, run: TestRun, index: int, idle: Idle, now: datetime
     groups = _groups(db, uid)
     if offer := takeover.offer(groups, progress.shards, idle.startup_ms, now):
         return _take_over(db, uid, index, offer, known)
-    lingers = idle.idle_ms < _LINGER_MS and takeover.waiting(groups, progress.shards)
+    lingers = (
+        idle.idle_ms < _LINGER_MS
+        and len(groups) * run.pods < _MOST_POLLED
+        and takeover.waiting(groups, progress.shards)
+    )
     return Next("wait", seconds=0.5) if lingers else Next("end")
 
 
@@ -173,29 +177,3 @@ def hand_over(db: Connection, uid: str, shard: int, turn: int, ids: Collection[s
     if ids:
         this_one = update(tests).where(_of(uid, shard), tests.c.turn == turn, tests.c.id == bindparam("test"))
         db.execute(this_one.values(shard=taker, turn=UNHANDED, **NO_RESULT), [{"test": test} for test in ids])
-
-
-def replace_shard(db: Connection, run: TestRun, loss: Loss, now: datetime) -> None:
-    """Gives the groups that the shard did not finish to a successor. Repeating it does nothing."""
-    uid, known = run.metadata.uid, shards.of_run(db, run.metadata.uid)
-    shard, progress = known.get(loss.shard) or Shard(loss.pod, now), Progress.of(known)
-    if shard.loss or (shard.finished and not loss.wanted):
-        return
-    successor = run.pods + len(progress.losses)
-    shards.save(db, uid, loss.shard, replace(shard, loss=replace(loss, successor=successor), last_seen=now, asked=None))
-    for index, other in progress.shards.items():
-        if index != loss.shard and other.asked and other.asked.taker == loss.shard:
-            shards.save(db, uid, index, replace(other, asked=replace(other.asked, taker=successor)))
-
-    # A turn that came to its end has said all that it had to.
-    open_turns = (UNHANDED, shard.turn if shard.turn_started else UNHANDED)
-    still_open = _of(uid, loss.shard) & tests.c.turn.in_(open_turns)
-    # The lack of memory may well be what failed a test. Any other failure stands, whatever a second run gives.
-    settled = ACCEPTED if loss.reason == "OOMKilled" else FINISHED
-    unfinished = select(tests.c.group).where(still_open, tests.c.outcome.not_in(settled))
-    again = still_open & tests.c.group.in_(unfinished)
-    if rows := db.execute(select(tests).where(again)).mappings().all():
-        db.execute(insert(tests), [{**row, **NO_RESULT, "shard": successor, "turn": UNHANDED} for row in rows])
-        setup = still_open & tests.c.group.is_(None) & tests.c.outcome.not_in(settled)
-        stands = (tests.c.outcome == "failed") & tests.c.outcome.in_(settled)
-        db.execute(delete(tests).where(again | setup, ~stands))
