@@ -2533,7 +2533,7 @@ roleRef:
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
-    name: system:authenticated
+    name: "system:authenticated"
 ---
 # Source: testrun/templates/api-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -2610,7 +2610,7 @@ roleRef:
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
-    name: system:authenticated
+    name: "system:authenticated"
 ---
 # Source: testrun/templates/services.yaml
 apiVersion: v1

@@ -96,6 +96,8 @@ api:
   enabled: true
   # Where browsers reach it, such as https://testrun.example.com. Checks link to it.
   url: ""
+  # Who may find the API and reach it through the API server. What they see there is up to their own rights.
+  group: system:authenticated
   # For each user, and for each address that is not signed in. 0 turns the limit off.
   requestsPerMinute: 60
   # As for the webhook.

@@ -123,6 +123,8 @@ def test_a_suite_is_streamed_stored_and_merged(runner: Runner, operator: Recorde
     assert thrown.failure == protocol.Failure("Error: boom", "lib/names.ts", 2)
     (trace,) = (path for path in thrown.attachments if path.endswith("-trace.zip"))
     assert zipfile.is_zipfile(io.BytesIO(operator.artifacts[trace]))
+    arrived = list(operator.artifacts)
+    assert arrived.index(protocol.VIEWER_INDEX) < arrived.index(protocol.blob_path(0, 1))  # it waits for no merge
     (note,) = operator.history("odd \ufffd \ufffd title")[-1].attachments
     assert note.endswith("-a-b-c.txt")
     assert operator.artifacts[note] == b"hello"

@@ -335,7 +335,7 @@ async def test_the_forwarder_signs_in_its_own_browser_and_gives_each_run_an_orig
         assert (page.content_type, await page.read()) == ("text/html", FILES["report/index.html"])
         assert (page.url.host, "Cookie" in page.request_info.headers) == ("localhost", False)
         viewer = URL(await local.report("shop", "run", trace="attachments/trace.zip"))
-        assert await (await browser.get(viewer.join(URL(viewer.query["trace"])))).read() == b"0123456789"
+        assert await (await browser.get(viewer.query["trace"])).read() == b"0123456789"
 
         other = URL(await local.report("shop", "other"))
         assert page.url.port == viewer.port != other.port

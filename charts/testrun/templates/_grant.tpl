@@ -1,4 +1,4 @@
-{{/* A Role and its binding; with no namespace, a ClusterRole; with no account, for every user.
+{{/* A Role and its binding; with no namespace, a ClusterRole; with no account, for api.group.
      Takes a dict of root, suffix, namespace, account and rules. */}}
 {{- define "testrun.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
@@ -29,6 +29,6 @@ subjects:
   {{- else }}
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
-    name: system:authenticated
+    name: {{ .root.Values.api.group | quote }}
   {{- end }}
 {{- end }}

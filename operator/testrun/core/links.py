@@ -76,8 +76,13 @@ def to_file(origin: str, key: bytes, ticket: Pass, path: str) -> str:
 
 
 def to_trace(origin: str, key: bytes, ticket: Pass, path: str) -> str:
-    target = to_file("", key, ticket, path)
+    target = to_file(origin, key, ticket, path)  # older viewers take a relative one for a file on disk
     return f"{to_file(origin, key, ticket, protocol.VIEWER_INDEX)}?{urlencode({'trace': target})}"
+
+
+def on_origin(origin: str, link: str) -> str:
+    """For a link that was made with no origin."""
+    return origin + link.replace("?trace=", f"?trace={quote(origin, safe='')}", 1)
 
 
 def is_public(run: TestRun, project: TestProject) -> bool:

@@ -1,6 +1,9 @@
 """Leaves out what a log repeats when its stream starts over."""
 
+import re
 from dataclasses import dataclass, field
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,18}Z")
 
 
 @dataclass
@@ -15,9 +18,12 @@ class Repeats:
     def without(self, name: str, text: str) -> str:
         *whole, rest = text.split("\n")
         lines = [f"{line}\n" for line in whole] + ([rest] if rest else [])
-        return "".join(line for line in lines if self._is_new(name, line[:40].partition(" ")[0]))
+        return "".join(line for line in lines if self._is_new(name, line))
 
-    def _is_new(self, name: str, time: str) -> bool:
+    def _is_new(self, name: str, line: str) -> bool:
+        if not (stamp := _TIME.match(line)):  # the rest of a very long line
+            return name not in self._skipping
+        time = stamp[0]
         if name in self._skipping:
             last, left = self._skipping.pop(name)
             if (left := left - (time == last)) > 0:

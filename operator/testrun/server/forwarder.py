@@ -82,7 +82,7 @@ class Forwarder:
         prefix = location.partition(".")[0] + "."  # up to the end of the run's uid
         if prefix not in self._origins:
             self._origins[prefix] = asyncio.create_task(self._listen("localhost", 0, partial(self._files, prefix)))
-        return await asyncio.shield(self._origins[prefix]) + location
+        return links.on_origin(await asyncio.shield(self._origins[prefix]), location)
 
     def _is_key(self, text: str) -> bool:
         return hmac.compare_digest(text.encode(errors="replace"), self._key.encode())

@@ -38,6 +38,7 @@ _NAMESPACE = re.compile(r"[a-z0-9][-a-z0-9]{0,62}")
 _NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 _WATCH_SECONDS = 0.5
 _WAIT_SECONDS = 10
+_MAX_SEARCH = 500
 
 
 async def _soon(look: Callable[[], Awaitable[T | None]]) -> T | None:
@@ -226,6 +227,8 @@ class Service:
     ) -> Page[TestResult]:
         """A run's tests, failures first."""
         found = (await self.run(namespace, run)).resource
+        if len(search) > _MAX_SEARCH:
+            raise ApiError(400, f"A search has at most {_MAX_SEARCH} characters.")
         return await self.backend.database.read(
             catalog.results_of, found, outcomes=outcome, search=search, limit=limit, after=after
         )
