@@ -231,3 +231,17 @@ ASSETS = {"package.json": '{"devDependencies": {"prettier": "3"}}', "pytest.ini"
 def test_the_framework_is_told_from_the_source(tmp_path, files, working_dir, command, framework):
     write(tmp_path, files)
     assert detection.framework_of(Source(tmp_path, tmp_path / working_dir), command) == framework
+
+
+def test_a_trace_brings_playwrights_viewer_with_it(installed, operator):
+    source = """\
+import pathlib, zipfile
+def test_fails(output_path):
+    pathlib.Path(output_path).mkdir(parents=True)
+    zipfile.ZipFile(pathlib.Path(output_path, "trace.zip"), "w").close()
+    assert False
+"""
+    write(installed.app, {"test_a.py": source})
+    installed.run()
+    assert b"Playwright Trace Viewer" in operator.artifacts[protocol.VIEWER_INDEX], installed.log
+    assert "report/trace/sw.bundle.js" in operator.artifacts
