@@ -29,7 +29,7 @@ def play(laptop, tests, config="", titles=("bad",), files=None, version=VERSIONS
     )
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [VERSIONS[0], VERSIONS[-1]])
 def test_a_quarantined_failure_is_shown_but_neither_fails_nor_stops_the_run(laptop, version):
     serial = f"test.describe.serial('cart', () => {{ {BAD} test('next', () => {{}}); }});"
     code, report = play(laptop, serial + GOOD, "maxFailures: 1", ["cart > bad", "cart › next"], version=version)

@@ -42,7 +42,7 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
                 database=database,
                 github=client,
                 kube=SimpleNamespace(get=get),
-                settings=SETTINGS,
+                settings=SETTINGS.model_copy(update={"api_url": "https://tests.example.com"}),
                 token_key=b"key",
             )
             reporter = Reporter(context, on_change=lambda _: None)
@@ -58,4 +58,5 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
                 await until(lambda: reporter.state("uid-run").concluded)
 
         assert check.history == [("in_progress", None), ("in_progress", None), ("completed", "success")]
+        assert check.details_url == "https://tests.example.com/runs/ns/uid-run"
         assert github.violations == []

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testrun.core.progress import BEST_TO_WORST, UNFINISHED, Shard
+from testrun.core.progress import BEST_TO_WORST, UNFINISHED, Quarantine, Shard
 from testrun.core.verdict import has_faults_outside_tests, judge
 from testrun.runner.protocol import Ended, Failure, Leftover, Prepared, Problem
 from tests.unit.builders import progress, run, shard
@@ -71,3 +73,14 @@ def test_shards_that_cloned_different_commits_are_an_error():
 )
 def test_a_fault_that_a_failed_test_hides_is_not_forgotten(more, hidden):
     assert has_faults_outside_tests(run().spec, progress(shard(0, "failed", **more), failed=1)) == hidden
+
+
+turns = st.lists(st.integers(1, 2), unique=True)
+
+
+@given(turns, turns, st.integers(0, 1), st.booleans())
+def test_a_failed_status_is_excused_only_if_its_own_shard_accounts_for_each_turn(failed, excused, where, others_passed):
+    heard = progress(shard(0, Ended("failed", failed_turns=failed)), shard(1, "passed"), passed=1)
+    quarantine = Quarantine({"": {"failed": 1}}, {(where, turn) for turn in excused}, {""} if others_passed else ())
+    verdict = judge(run(shards=2), replace(heard, quarantine=quarantine))
+    assert (verdict.phase == "Passed") == (bool(failed) and where == 0 and {*failed} <= {*excused} and others_passed)
