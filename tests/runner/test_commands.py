@@ -42,3 +42,11 @@ def test_a_cleanup_reports_through_its_exit(runner):
     assert problem() == "It ended with exit code 4.\nrefused"
     runner.run("cleanup", task="sleep 300", deadline=time.time() + 1, code=1, **task)
     assert problem() == "It did not end in time."
+
+
+def test_evidence_that_comes_after_its_test_has_ended_still_counts(runner, operator):
+    seen = {"type": "seen", "test": "an earlier test", "kind": "pageError", "text": "boom"}
+    runner.env["SEEN"] = json.dumps(seen)
+    runner.run(command='echo "$SEEN" >> $TESTRUN_CHANNEL/records.jsonl', install="none", evidence={})
+    (noted,) = operator.events(protocol.Noted)
+    assert noted.evidence.page_errors.samples == ["boom"]

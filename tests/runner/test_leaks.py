@@ -14,6 +14,7 @@ from tests.runner.harness import IMPORT
         ("/ms-playwright/firefox-1/firefox/firefox -headless", "browser"),
         ("sh pw_run.sh --user-data-dir=/tmp/playwright_webkitdev_profile-a1", "profile"),
         ("node /app/node_modules/playwright-core/cli.js run-server", "playwright"),
+        ("/site/playwright/driver/node /site/playwright/driver/package/cli.js run-server", "playwright"),
         ("node server.js --browser chrome", "other"),
         ("chromatic --watch", "other"),
     ],

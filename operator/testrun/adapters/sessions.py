@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -172,7 +172,9 @@ class Keeper:
                 causes.append(f"the refresh token was refused ({code})")
         if sign_in:
             try:
-                return await self._provider.tokens(spec, account, sign_in)
+                tokens = await self._provider.tokens(spec, account, sign_in)
+                # A refresh token marks a user's session, which the client would never again replace with its own.
+                return replace(tokens, refresh_token="") if sign_in["grant_type"] == "client_credentials" else tokens
             except identity.RefusedError as code:
                 causes.append(f"signing in was refused ({code}), so check its credentials")
         raise _expired(vault, account, causes)

@@ -55,7 +55,10 @@ def assignment(
         for_tests(run, settings.url, (run.status.start_time or now if work.role == "test" else now) + work.limit),
         source="git" if source.git else "configMap" if source.config_map else "upload" if source.upload else "image",
         image=work.image(settings),
-        cache=run.spec.cache and settings.cache_size > 0,
+        # A pod with more than the access token installs nothing that test code could have saved.
+        cache=run.spec.cache
+        and settings.cache_size > 0
+        and not (run.spec.session and work.role in ("renew", "cleanup")),
         git_url=git_url,
         # A later pod must get the commit that the first ones did, wherever the branch is by then.
         git_revision=tested_commit(run) or (source.git or GitSource()).revision or "",

@@ -16,7 +16,10 @@ _BROWSER = re.compile(
     r"chrom(e|ium)([-_].*)?|google-chrome.*|headless_shell|msedge|firefox(-.*)?|MiniBrowser|WebKit\w+Process|WPE\w+Process"
 )
 _PROFILE = re.compile(r"playwright_\w+dev_profile-")
-_PLAYWRIGHT = re.compile(r"node_modules/(\.bin/playwright$|(@playwright/test|playwright|playwright-core)/.*\.js$)")
+_PLAYWRIGHT = re.compile(
+    r"node_modules/\.bin/playwright$"
+    r"|(node_modules/(@playwright/test|playwright|playwright-core)|/playwright/driver/package)/.*\.js$"
+)
 
 
 def kind_of(command: Sequence[str]) -> LeftoverKind:

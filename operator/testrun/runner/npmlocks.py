@@ -72,6 +72,8 @@ def root_scripts(package: Mapping[str, Any], settings: Mapping[str, Any]) -> lis
         raise UncachableError("package.json has patchedDependencies")
 
     scripts = set() if settings.get("ignore-scripts") else scripts_of(package)
+    if {"predependencies", "dependencies", "postdependencies"} & set(scripts):
+        raise UncachableError("package.json has a `dependencies` script, which only a real install runs")
     events = [event for event in _ROOT_EVENTS if event in scripts]
     if "preinstall" in events and int(major) >= 12:
         raise UncachableError("this npm runs preinstall before it unpacks anything")

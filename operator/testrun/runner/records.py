@@ -81,7 +81,8 @@ class Translator:
         """The framework has exited: settle the tests that it left running or waiting for a retry."""
         for test_id, outcome in list(self._unsettled.items()):
             self._report(test_id, running=outcome == "running", final=True)
-        if outside_tests := self._sightings.take(None):
+            self._sightings.take(test_id)  # its attempt does not count
+        if outside_tests := self._sightings.take_rest():
             self._send(protocol.Noted(evidence=outside_tests))
 
     def _id(self, test_id: str) -> str:

@@ -191,6 +191,11 @@ class Collector:
         steps = matching.steps_in_order(each.times for each in requests)
         return merge([Sightings(attempt.contexts, attempt.responses, requests, steps, **attempt.tallies)])
 
+    def take_rest(self) -> Sightings | None:
+        """What no result took: a process that one test starts keeps that test's id, and may outlive it."""
+        rest = [seen for test_id in list(self._attempts) if (seen := self.take(test_id))]
+        return merge(rest) if rest else None
+
     def _compare(self, attempt: _Attempt, record: Record, line: str) -> bool:
         """Hold a request against each rule, and say whether one of them asks for its status."""
         path = found[1] if (found := _PATH.match(record["url"])) else ""

@@ -9,6 +9,7 @@ import importlib
 import os
 import re
 import sys
+import threading
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -24,6 +25,7 @@ _now = functools.partial(time.time)  # out of the reach of a test's fake clock
 _watched: WeakSet[Any] = WeakSet()
 _mocked: WeakSet[Any] = WeakSet()
 _began: WeakKeyDictionary[Any, float] = WeakKeyDictionary()
+_STEP_SECONDS = 0.02
 _tasks: set[asyncio.Task[None]] = set()
 
 
@@ -87,12 +89,15 @@ async def settle() -> None:
     """A body is gone once its page has closed."""
     if not _EVIDENCE["bodies"]:
         return
-    await asyncio.sleep(0.02)  # the sync API takes in events only during a call
-    if pending := [task for task in list(_tasks) if task.get_loop() is asyncio.get_running_loop()]:
-        _, late = await asyncio.wait(pending, timeout=_EVIDENCE["patienceSeconds"])
-        for task in late:
-            task.cancel()
-        await asyncio.gather(*late, return_exceptions=True)
+    loop, late = asyncio.get_running_loop(), []
+    # The sync API takes in events only during a call. Tests may have frozen the loop's clock, so a thread keeps time.
+    for _ in range(round(_EVIDENCE["patienceSeconds"] / _STEP_SECONDS)):
+        await loop.run_in_executor(None, threading.Event().wait, _STEP_SECONDS)
+        if not (late := [task for task in list(_tasks) if task.get_loop() is loop and not task.done()]):
+            return
+    for task in late:
+        task.cancel()
+    await asyncio.gather(*late, return_exceptions=True)
 
 
 async def _keep_bodies(page: Any) -> None:
