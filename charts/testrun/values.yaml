@@ -54,6 +54,16 @@ metrics:
     # What your Prometheus selects it by, such as {release: prometheus}.
     labels: {}
 
+suggestions:
+  # The API's routes for test suggestions, and `suggestTests` in projects.
+  enabled: false
+  # openai, anthropic or offline. Empty for the first that has a key.
+  provider: ""
+  # Empty for the provider's default.
+  model: ""
+  # A Secret with OPENAI_API_KEY or ANTHROPIC_API_KEY, and perhaps OPENAI_BASE_URL. Without one, no code leaves.
+  secretName: ""
+
 # DEBUG, INFO, WARNING or ERROR.
 logLevel: INFO
 

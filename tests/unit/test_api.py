@@ -19,6 +19,7 @@ from testrun.adapters.database import deliveries, results, runs
 from testrun.api.exchange import ApiError
 from testrun.api.resources import TestRun
 from testrun.api.status import TestRunStatus
+from testrun.api.suggestions import Question
 from testrun.core import links, names, requests
 from testrun.core.decisions import Decision, Outcome
 from testrun.runner.protocol import Batch, Failure, Planned, Prepared, Result, TestCase
@@ -49,7 +50,7 @@ def by(user):
 
 @pytest.fixture
 async def served(tmp_path):
-    async with serve(tmp_path, reports_url="http://*.reports.test") as served:
+    async with serve(tmp_path, reports_url="http://*.reports.test", suggestions_enabled=True) as served:
         yield served
 
 
@@ -77,8 +78,9 @@ async def test_every_operation_needs_a_token_and_rights_in_its_namespace(served)
         callers = [({}, 401), (by("stranger"), 401)]
         callers += [(by("bob"), 403)] if "{namespace}" in operation.path else []
         callers += [(by("viewer"), 403)] if operation.method == "POST" else []
+        body = {"namespace": "shop", "upload": "0" * 64} if operation.body is Question else None
         for headers, status in callers:
-            answer = await served.http.request(operation.method, path_of(operation), headers=headers)
+            answer = await served.http.request(operation.method, path_of(operation), headers=headers, json=body)
             assert answer.status == status, operation.path
 
 

@@ -56,11 +56,25 @@
     - name: TESTRUN_API_TRUSTED_PROXIES
       value: {{ include "testrun.trustedProxies" $values.api | quote }}
     {{- end }}
+    {{- $suggests := and (eq .name "operator") ($values.suggestions).enabled }}
+    {{- if $suggests }}
+    - name: TESTRUN_SUGGESTIONS_ENABLED
+      value: "true"
+    - name: TESTRUN_PROVIDER
+      value: {{ $values.suggestions.provider | default "" | quote }}
+    - name: TESTRUN_MODEL
+      value: {{ $values.suggestions.model | default "" | quote }}
+    {{- end }}
     - name: TESTRUN_LOG_LEVEL
       value: {{ $values.logLevel }}
     {{- with $values.extraEnv }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
+  {{- if and $suggests $values.suggestions.secretName }}
+  envFrom:
+    - secretRef:
+        name: {{ $values.suggestions.secretName | quote }}
+  {{- end }}
   startupProbe:
     httpGet: {path: /healthz, port: {{ .name }}}
     periodSeconds: 1

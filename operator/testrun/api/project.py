@@ -145,6 +145,9 @@ class TestProjectSpec(Model):
     public_links: Duration | None = Field(default=None, json_schema_extra=between("1m", "8760h"))
     """Put a link in each check that opens the run's report and traces without signing in, for this long from the
     run's creation. Unsetting it ends all such links. It needs the chart's `reports.url`."""
+    suggest_tests: bool | None = None
+    """Add "Suggested tests" to the checks of pull requests. It needs the chart's `suggestions.enabled`. If the
+    operator has a model's key, redacted parts of the repository go to that provider."""
     suspend: bool = False
     """Start no new runs."""
     template: RunTemplate = RunTemplate()

@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     reports_url: str = ""  # and the reports; a * stands for the run
     api_requests_per_minute: int = 60  # 0 for no limit
     api_trusted_proxies: int = 0
+    suggestions_enabled: bool = False
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @property

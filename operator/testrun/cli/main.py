@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from testrun.cli import exits, run
+from testrun.cli import exits, run, suggestions
 from testrun.cli.options import Format, KubeContext, Namespace, Output
 
 
@@ -25,6 +25,9 @@ deliveries = _group("The log of GitHub's deliveries. Run these in the operator's
 app.add_typer(github, name="github")
 app.add_typer(deliveries, name="deliveries")
 app.command(cls=run.WithArguments)(run.run)
+app.command()(suggestions.analyze)
+app.command()(suggestions.suggest)
+app.command(cls=run.WithArguments)(suggestions.generate)
 
 
 @app.command()

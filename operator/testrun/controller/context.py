@@ -1,6 +1,6 @@
 """What the parts of the controller share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database.engine import Database
@@ -9,6 +9,7 @@ from testrun.adapters.kube import Kube
 from testrun.adapters.sessions import Keeper
 from testrun.api.settings import Settings
 from testrun.controller.cache import Cache
+from testrun.suggest.jobs import Jobs
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,4 @@ class Context:
     store: Artifacts
     cache: Cache
     token_key: bytes
+    analyses: Jobs = field(default_factory=Jobs)

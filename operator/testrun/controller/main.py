@@ -63,6 +63,7 @@ async def _serve_people(context: Context, stack: AsyncExitStack) -> None:
         access=Access(context.kube),
         key=context.token_key,
         projects=context.cache.projects.all,
+        analyses=context.analyses,
     )
     gate = Gate(backend)
     await stack.enter_async_context(serving(app.application(gate), API_PORT))

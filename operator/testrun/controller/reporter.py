@@ -14,8 +14,9 @@ from testrun.adapters.github.client import GitHubError, Repository
 from testrun.adapters.reporting import evidence_report
 from testrun.adapters.workqueue import WorkQueue, backoff
 from testrun.api.resources import TestProject, TestRun
+from testrun.controller.advice import Advice
 from testrun.controller.context import Context
-from testrun.core import check, links, preflight, tasks
+from testrun.core import advice, check, links, preflight, tasks
 from testrun.core.check import Check, Findings
 from testrun.core.credentials import Token
 from testrun.core.observation import Obstacle, Reporting
@@ -57,6 +58,7 @@ class Reporter:
         self._entries: dict[str, _Entry] = {}
         # Each installation takes turns of its own, and a limit here would let one of them hold up the others.
         self.queue = WorkQueue(self._step, at_once=100_000)
+        self._advice = Advice(context, self.queue.add)
 
     def publish(self, run: TestRun, *, new: bool) -> None:
         """`new` promises that the run has no check yet."""
@@ -70,6 +72,7 @@ class Reporter:
 
     def forget(self, uid: str) -> None:
         self._entries.pop(uid, None)
+        self._advice.forget(uid)
 
     async def _step(self, uid: str) -> float | None:
         entry = self._entries.get(uid)
@@ -138,7 +141,10 @@ class Reporter:
         found = await context.database.read(_findings, run) if run.status.summary else Findings()
         found = replace(found, evidence=await evidence_report(context.database, run))
         report = links.public_report(context.settings, context.token_key, project, run)
-        return check.for_run(project, run, found, context.settings.api_url, report)
+        # A commit status has no room for them.
+        has_room = entry.access and not isinstance(entry.access[1].identity, Token)
+        suggested = self._advice.so_far(run, *entry.access) if entry.access and has_room else ""
+        return advice.added(check.for_run(project, run, found, context.settings.api_url, report), suggested)
 
     async def _access(self, entry: _Entry) -> tuple[TestProject, Repository]:
         """Deleting a namespace takes the project along with the run, whose check must still conclude."""

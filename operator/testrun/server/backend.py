@@ -1,7 +1,7 @@
 """What the API and the dashboard stand on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
@@ -10,6 +10,7 @@ from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
 from testrun.api.resources import TestProject
 from testrun.api.settings import Settings
+from testrun.suggest.jobs import Jobs
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,4 @@ class Backend:
     access: Access
     key: bytes  # signs links
     projects: Callable[[], list[TestProject]]  # as last seen
+    analyses: Jobs = field(default_factory=Jobs)

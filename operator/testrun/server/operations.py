@@ -10,7 +10,9 @@ from pydantic import Field, StringConstraints
 
 from testrun.api.exchange import Input, RerunRequest, TriggerRequest
 from testrun.api.status import Phase
+from testrun.api.suggestions import Question
 from testrun.api.views import Shown
+from testrun.server import suggestions
 from testrun.server.service import Service
 
 Word = Annotated[str, StringConstraints(max_length=4096, pattern=r"^[^\x00]*$")]
@@ -135,4 +137,9 @@ OPERATIONS = [
     Operation("POST", f"{_RUN}/cancel", Service.cancel, status=204),
     Operation("POST", f"{_RUN}/rerun", Service.rerun, body=RerunRequest, status=201),
     Operation("POST", "/namespaces/{namespace}/uploads", Service.upload, status=201, media="upload"),
+    Operation("GET", "/health", suggestions.health),
+    Operation("GET", "/provider", suggestions.provider),
+    Operation("POST", "/analyze", suggestions.analyze, body=Question),
+    Operation("POST", "/suggest-tests", suggestions.suggest_tests, body=Question),
+    Operation("POST", "/generate-tests", suggestions.generate_tests, body=Question),
 ]

@@ -168,6 +168,21 @@ class Repository:
             response = await self._send(method, path, await self._bearer(rejected=bearer), body, query)
         return response.json() if response.content else None
 
+    async def tarball(self, commit: str) -> AsyncIterator[bytes]:
+        """A tar.gz whose paths are all within one folder."""
+        url, headers = (
+            f"{self._api}/repos/{self.name}/tarball/{commit}",
+            {"Authorization": f"Bearer {await self._bearer()}"},
+        )
+        try:
+            async with self._http.stream("GET", url, headers=headers) as response:
+                if not response.is_success:
+                    raise _error(response, "no archive")
+                async for chunk in response.aiter_bytes(256 * 1024):
+                    yield chunk
+        except httpx.HTTPError as error:  # its text can hold the download's own token
+            raise GitHubError("GitHubUnavailable", f"The archive broke off: {type(error).__name__}.") from None
+
     async def pages(self, path: str, within: str | None = None, **query: object) -> AsyncIterator[Json]:
         """The items of a list, up to the 3000 that GitHub's longest one has."""
         for page in range(1, 31):
