@@ -19,11 +19,13 @@ function morph(old, fresh) {
   const pairs = [...fresh.childNodes].map(node => [spare.get(key(node))?.shift(), node]);
   for (const node of [...spare.values()].flat()) node.remove();
 
-  let next = old.firstChild;
+  let last;
   for (const [kept, node] of pairs) {
     if (kept) morph(kept, node);
-    if (kept && kept === next) next = next.nextSibling;
-    else old.insertBefore(kept ?? node, next);
+    const next = last ? last.nextSibling : old.firstChild;
+    // Moving an element resets it, so text in its way is what moves.
+    const inPlace = kept && (kept === next || (next instanceof Text && kept === next.nextElementSibling));
+    last = inPlace ? kept : old.insertBefore(kept ?? node, next);
   }
 }
 
@@ -38,23 +40,29 @@ function listen(delay) {
   // The delay spares the rate limit when someone clicks through pages.
   timer = setTimeout(() => {
     stream = new EventSource(location.href);
-    stream.onopen = () => (notice.hidden = true);
+    let errors = 0;
+    stream.onopen = () => {
+      errors = 0;
+      notice.hidden = true;
+    };
     stream.onmessage = event => {
       const page = new DOMParser().parseFromString(JSON.parse(event.data), 'text/html');
       const { scrollHeight, scrollTop, clientHeight } = document.documentElement;
       const following = main.querySelector('.log') && scrollTop > 0 && scrollHeight - scrollTop - clientHeight < 8;
       document.title = page.title;
+      const focused = document.activeElement;
       morph(main, page.querySelector('main'));
+      focused?.focus({ preventScroll: true });
       // A result can arrive before its screenshot.
       for (const image of document.images) if (image.complete && !image.naturalWidth) image.src += '';
       if (following) scrollTo(scrollX, document.documentElement.scrollHeight);
       if (!main.hasAttribute('data-live')) stream.close();
     };
     stream.onerror = () => {
-      // The browser reconnects by itself, unless it was refused.
-      if (stream.readyState !== EventSource.CLOSED) return;
-      notice.hidden = false;
-      listen(15000);
+      // One error is the usual end of a stream. The browser then reconnects by itself, unless it was refused.
+      const refused = stream.readyState === EventSource.CLOSED;
+      if (refused || ++errors > 1) notice.hidden = false;
+      if (refused) listen(15000);
     };
   }, delay);
 }
