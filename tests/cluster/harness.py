@@ -75,7 +75,8 @@ class Cluster:
         """With Helm, from the image that the Dockerfile builds. Does nothing if the release is like that already."""
         with Path(tempfile.gettempdir(), "testrun-install.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            command = [REPO / "hack/cluster", "deploy", "--set", "webhook.trustedProxies=1", *flags]
+            values = ["--set", "webhook.trustedProxies=1", "--set-literal", "reports.url=http://*.reports.localhost"]
+            command = [REPO / "hack/cluster", "deploy", *values, *flags]
             done = subprocess.run(command, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
             self.webhook_url = self._expose_webhook()
