@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from bench.catalog import NAMESPACE, fill
-from testrun.adapters.database import catalog, deliveries, history, paging, plans, results, runs, trends
+from testrun.adapters.database import catalog, deliveries, history, losses, paging, results, runs, trends
 from testrun.adapters.database.engine import Database
 from testrun.api import quarantine
 from testrun.api.events import GitHubEvent, Noise
@@ -141,7 +141,7 @@ async def test_the_timeline_follows_each_shard_and_a_lost_ones_successor(databas
         for number, event in enumerate([Planned([]), Prepared("1"), Ended("passed"), Uploaded()]):
             results.record(db, running, 0, Batch("pod-0", number, [event]), at(10 + 10 * number))
         results.record(db, running, 1, Batch("pod-1", 0, []), at(5))
-        plans.replace_shard(db, running, Loss(1, "pod-1", "Evicted"), at(15))
+        losses.replace_shard(db, running, Loss(1, "pod-1", "Evicted"), at(15))
         return catalog.find(db, "ns", "run").shards
 
     shards = await database.write(story)
