@@ -321,6 +321,10 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s or 1h30m, from 1m to 8760h
                   rule: duration(self) >= duration('1m') && duration(self) <= duration('8760h')
+              suggestTests:
+                type: boolean
+                description: Add "Suggested tests" to the checks of pull requests. It needs the chart's `suggestions.enabled`.
+                  If the operator has a model's key, redacted parts of the repository go to that provider.
               suspend:
                 description: Start no new runs.
                 type: boolean

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -100,23 +101,12 @@ def _run(source: Source, options: list[str], some_drafts: Sequence[Draft]) -> Js
     """As `testrun run`, which shows its own progress and cancels the run at Ctrl-C."""
     homes = set(map(folder, survey.playwright_configs(source.tree)))
     home = next((place for place in ancestors(some_drafts[0].file) if place in homes), "")
-    # Playwright takes them as patterns, which `home.spec.js` would share with `my-home.spec.js`.
     files = [os.path.relpath(draft.file, home or ".") for draft in some_drafts]
-    files = [file if file.endswith(".py") else "/" + file.rpartition("/")[2] for file in files]
+    # Playwright takes patterns, and `home.spec.js` would also find `my-home.spec.js`.
+    files = [file if file.endswith(".py") else f"/{re.escape(file)}" for file in files]
     cut = options.index("--") if "--" in options else len(options)
-    given = [*options[:cut], *["--local"] * ("--local" in options[cut:])]
-    extra = [each for each in options[cut + 1 :] if each != "--local"]
-    command = [
-        "run",
-        str(source.tree.root),
-        *(["--working-dir", home] if home else []),
-        *given,
-        "-o",
-        "json",
-        "--",
-        *extra,
-        *files,
-    ]
+    command = ["run", str(source.tree.root), *(["--working-dir", home] if home else []), *options[:cut], "-o", "json"]
+    command += ["--", *options[cut + 1 :], *files]
     program = [sys.executable, "-P", "-c", "from testrun.cli.main import app; app(prog_name='testrun')"]
     env = {name: value for name, value in os.environ.items() if name not in privacy.KEY_VARIABLES}
     with subprocess.Popen([*program, *command], env=env, stdout=subprocess.PIPE) as process:

@@ -67,7 +67,7 @@ def generate(
 
     With --verify, ARGS are options of `testrun run`, and it exits with 1 if a draft fails.
     """
-    arguments = [*ctx.meta["arguments"], *["--local"] * local]
+    arguments = ["--local"] * local + ctx.meta["arguments"]
     if arguments and not verify:
         raise SystemExit("--local and ARGS need --verify.")
     with _with_extra():

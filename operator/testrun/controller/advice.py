@@ -43,7 +43,8 @@ class Advice:
             changed = await reads.changed_files(repository, await reads.pull_request(repository, number))
             if changed is None:
                 return advice.failure("GitHub does not list all the files of this pull request.")
-            job = Job(task="suggest", changed_files=changed, commit_sha=commit, limit=advice.MAX_SUGGESTIONS, strip=1)
+            # The other routes would repeat in every pull request.
+            job = Job(task="suggest", changed_files=changed, changed_only=True, limit=advice.MAX_SUGGESTIONS, strip=1)
             answer = await self._context.analyses.answer(job, repository.tarball(commit))
             return advice.section(Suggestions.model_validate_json(answer))
         except (ApiError, GitHubError, VolumeFullError) as error:

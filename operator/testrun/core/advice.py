@@ -12,14 +12,11 @@ _SUMMARY_BYTES = 65_535
 
 
 def section(answer: Suggestions) -> str:
-    """Only what the change reaches: the rest would repeat in every pull request."""
     items = [
-        f"- {code(each.route, 150)}: {code(each.title, 200)}<br>{code(each.reason)}"
-        for each in answer.suggestions
-        if each.priority != "low"
+        f"- {code(each.route, 150)}: {code(each.title, 200)}<br>{code(each.reason)}" for each in answer.suggestions
     ]
     provider = " ".join(filter(None, [answer.provider.name, answer.provider.model]))
-    body = "\n".join(items) or "None, as the change reaches no route that was found."
+    body = "\n".join(items) or "There are none for this change."
     return f"{_HEADING}\n\n{body}\n\nProvider: {code(provider)}. They do not affect this check."
 
 

@@ -42,7 +42,7 @@ class Folder:
 
 
 def _tests_of(draft: Draft, report: Json) -> list[Json]:
-    return [test for test in report["tests"] if name(test["file"]) == name(draft.file)]
+    return [test for test in report["tests"] if test["file"] == draft.file]
 
 
 def judged(draft: Draft, report: Json) -> Draft:
@@ -64,8 +64,6 @@ def _tried(drafts: Sequence[Draft], run: Run) -> list[Draft]:
             raise SuggestError(f"The drafts stay unverified, as no test ran: {report['message']}")
         return [judged(draft, report) for draft in drafts]
     # One file that does not load keeps all from running.
-    if len(drafts) == 1:
-        return [judged(drafts[0], report)]
     blamed = [draft for draft in drafts if name(draft.file) in report["message"]]
     if not blamed:
         raise SuggestError(f"The drafts stay unverified, as the suite does not load: {report['message']}")

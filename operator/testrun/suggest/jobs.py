@@ -30,6 +30,7 @@ class Job(BaseModel):
     changed_files: list[str] | None = None
     commit_sha: str | None = None
     limit: int = 10
+    changed_only: bool = False
     strip: int = 0  # the folders to take off the front of each path
 
 

@@ -9,6 +9,7 @@ from testrun.api.suggestions import Analysis, Route, Suggestion
 from testrun.core.text import count, some
 from testrun.suggest import markup
 from testrun.suggest.markup import Page
+from testrun.suggest.routes import admin
 from testrun.suggest.source import Source
 
 
@@ -41,6 +42,7 @@ def _urgency(route: Route) -> tuple[object, ...]:
     return (
         not route.changed,
         bool(route.visited_by),
+        route.framework == admin.FRAMEWORK,
         not is_direct,
         route.kind != "page",
         coverage,

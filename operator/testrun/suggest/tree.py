@@ -108,7 +108,7 @@ class Tree:
                 elif entry.is_dir(follow_symlinks=False):
                     if rules is not None and not _is_ignored(f"{entry.path}/", rules):
                         pending.append((f"{path}/", rules))
-                    elif entry.name in _REPORT_FOLDERS:
+                    elif rules is None or entry.name in _REPORT_FOLDERS:
                         pending.append((f"{path}/", None))
 
     def __contains__(self, path: str) -> bool:

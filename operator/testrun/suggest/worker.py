@@ -44,6 +44,8 @@ def _answer(job: Job, scratch: Path) -> BaseModel:
     analysis = analyze(source, job.changed_files, job.commit_sha)
     if job.task == "analyze":
         return analysis
+    if job.changed_only:
+        analysis = analysis.model_copy(update={"routes": [route for route in analysis.routes if route.changed]})
     advisor = Advisor(source, analysis, providers.choose())
     return advisor.suggest(job.limit) if job.task == "suggest" else advisor.generate(job.limit)
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from testrun.api.suggestions import Route
 from testrun.suggest.python import Module, Value, argument, last_name
-from testrun.suggest.routes import handlers, paths
+from testrun.suggest.routes import admin, handlers, paths
 from testrun.suggest.source import Source
 
 _MOST_ROUTES = 20_000
@@ -77,8 +77,9 @@ class _Resolver:
         if view and last_name(view) in ("include", "urls"):
             inner = list(islice(self._patterns(module, view, path), _MOST_ROUTES))
             yield from inner
-            if inner or last_name(view) == "include":
-                return  # else it is an admin site, of which only the first page is known
+            if not inner and last_name(view) == "urls" and "admin" in ast.unparse(view).lower():
+                yield from admin.routes(self._source, path, module.path, call.lineno)
+            return
         handler = handlers.behind(self._source, module, view)
         yield handlers.route(self._source, "Django", Value(module, call), handler, paths.joined(path), [])
 

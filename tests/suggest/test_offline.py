@@ -1,0 +1,113 @@
+"""Suggestions and drafts by rule."""
+
+import ast
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testrun.api.suggestions import Draft
+from testrun.suggest import SuggestError, drafts, inspection, markup, writing
+from testrun.suggest.markup import Page
+from testrun.suggest.source import Source
+from tests.runner.harness import write
+from tests.suggest.apps import IMPORTS, SITE, advisor
+
+
+def test_changed_routes_that_no_test_visits_come_first(tmp_path):
+    answer = advisor(tmp_path, SITE, ["app/page.tsx", "parts/price.ts"]).suggest(10)
+    ranked = [(each.route, each.priority) for each in answer.suggestions]
+    assert ranked == [("/cart", "high"), ("/", "medium"), ("/about", "low"), ("/items/{id}", "low")]
+    first = answer.suggestions[0]
+    assert (first.files, first.steps[-1]) == (["parts/price.ts", "app/cart/page.tsx"], 'Expect the heading "Cart"')
+    assert answer.summary == "Tests visit 1 of 4 routes. The change to 2 files reaches 2 routes, with no test for 1."
+    assert answer.provider.name == "offline"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("a.html", "{% if a %}<h1>No</h1>{% endif %}<h1>A &amp; <b>B</b></h1><h2>Hi {{ name }}</h2><h2 hidden>No</h2>"),
+        ("a.ejs", "<% if (a) { %><h1>No</h1><% } %><h1>A & B</h1><dialog><button>No</button></dialog>"),
+        ("a.svelte", "<script>let a = '<h1>No</h1>'</script>{#if a}<h2>No</h2>{/if}<h1>A & B</h1>"),
+        ("a.vue", "<template><h1 v-if='a'>No</h1><template #x><h2>No</h2></template><h1>A & B</h1></template>"),
+        ("a.astro", "---\nconst a = '<h2>No</h2>'\n---\n{a && (<h2>No</h2>)}<h1>A & B</h1>"),
+        (
+            "a.jsx",
+            "function A() { if (a) return <h1>No</h1>; return (<p>{a && <h2>No</h2>}<h1>A &amp; B</h1></p>) }\n"
+            "const B = () => <h1>No</h1>\nexport default A",
+        ),
+    ],
+)
+def test_only_what_a_page_always_shows_is_expected(tmp_path, file, text):
+    write(tmp_path, {file: text})
+    assert markup.read(Source(tmp_path), file) == Page(headings=("A & B",))
+
+
+def test_drafts_follow_the_suites_style(tmp_path):
+    spec = 'import { test, expect } from "./fixtures"\n\ntest("a", async ({ page }) => {\n\tawait page.goto("/")\n})\n'
+    files = {name: text for name, text in SITE.items() if "e2e" not in name} | {"e2e/about.e2e.ts": spec}
+    answer = advisor(tmp_path, files, target="e2e/new").generate(10)
+    assert [each.file for each in answer.drafts] == [
+        "e2e/new/about.e2e.ts",
+        "e2e/new/cart.e2e.ts",
+        "e2e/new/home.e2e.ts",
+    ]
+    assert answer.drafts[0].code.startswith('import { test, expect } from "../fixtures"\n')
+    assert (
+        '\n\tawait expect(page.getByRole("heading", { name: "About us" }).first()).toBeVisible()\n'
+        in answer.drafts[0].code
+    )
+    assert [each.route for each in answer.skipped] == ["/items/{id}"]
+    assert advisor(tmp_path, {}).generate(1).drafts[0].file == "e2e/about-2.e2e.ts"
+
+
+def test_a_python_suite_gets_python(tmp_path):
+    files = {"index.html": "", "a.html": "<label>Name <input></label>", "tests/test_home.py": 'page.goto("/")'}
+    (draft,) = advisor(tmp_path, files).generate(10).drafts
+    assert draft.file == "tests/test_a_html.py"
+    assert '    expect(page.get_by_label("Name").first).to_be_visible()\n' in draft.code
+
+
+@given(st.text(), st.sampled_from("'\""))
+def test_a_pages_text_stays_text(text, quote):
+    assert ast.literal_eval(literal := writing.literal(text, quote)) == text
+    assert inspection.fault("a.ts", f"{IMPORTS}test({literal}, () => expect(a).toBe({literal}))") is None
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "fault"),
+    [
+        ("a.ts", "```ts\ntest('a', () => {", "does not parse"),
+        ("a.ts", "// test('a', () => expect(a).toBe(1))", "has no test"),
+        ("a.ts", "test('a', () => { expect(a); expect(true).toBe(true) })", "asserts nothing"),
+        ("a.ts", "test('a', () => { test.skip(); expect(a).toBe(1) })", "skips"),
+        ("a.py", "def test_a(page):\n assert True", "asserts nothing"),
+        ("a.py", "@pytest.mark.xfail\ndef test_a(page):\n assert a", "skips"),
+    ],
+)
+def test_what_is_not_a_test_is_no_draft(file, code, fault):
+    assert fault in inspection.fault(file, IMPORTS * file.endswith("ts") + code)
+
+
+def test_a_draft_goes_neither_outside_nor_over_a_file(tmp_path):
+    root = tmp_path / "repo"
+    write(root, {"mine.spec.js": "mine"})
+    (root / "linked").symlink_to(tmp_path)
+    (root / "dangling.spec.js").symlink_to(tmp_path / "new")
+    folder = drafts.Folder(root)
+    folder.write(Draft(route="/", file="edited.spec.js", code=""))
+    (root / "edited.spec.js").write_text("mine")
+    for file in ("mine.spec.js", "edited.spec.js", "../a.spec.js", "linked/a.spec.js", "dangling.spec.js"):
+        with pytest.raises(SuggestError):
+            folder.write(Draft(route="/", file=file, code=""))
+    assert [each.name for each in tmp_path.iterdir()] == ["repo"]
+    assert (root / "mine.spec.js").read_text() == (root / "edited.spec.js").read_text() == "mine"
+
+
+@given(st.lists(st.sampled_from(["passed", "failed", "flaky", "skipped", "interrupted"]), max_size=3))
+def test_a_draft_passes_only_if_it_has_tests_and_all_passed(outcomes):
+    tests = [{"file": "web/e2e/a.spec.js", "outcome": each} for each in outcomes]
+    report = {"message": None, "tests": [*tests, {"file": "a.spec.js", "outcome": "passed"}]}
+    draft = drafts.judged(Draft(route="/", file="web/e2e/a.spec.js", code=""), report)
+    assert (draft.status == "passing") == (set(outcomes) == {"passed"}) == (draft.error is None)
