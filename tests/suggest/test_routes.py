@@ -43,10 +43,12 @@ APPS = {
                   <Route path="users/*"><Route path=":id?" element={<C />} /></Route></Route>""",
             "b.ts": """import { createBrowserRouter } from 'react-router'; const no = { path: '/tmp' };
                 createBrowserRouter([{ path: '/shop', children: [{ path: 'cart', lazy: () => import('./c') }] }])""",
+            "paths.ts": "enum To { Help = '/help' }; export const paths = { help: { path: To.Help } } as const",
+            "c.ts": "import 'react-router'; import { paths } from './paths'; [{ path: paths.help.path, loader }]",
             "routes.ts": """import { route, prefix, index } from '@react-router/dev/routes'
                 export default [...prefix('cities', [index('./x.tsx'), route(':city', './y.tsx')])]""",
         },
-        "/ | /about | /users/{*rest} | /users/{id?} | /shop | /shop/cart | /cities | /cities/{city}",
+        "/ | /about | /users/{*rest} | /users/{id?} | /shop | /shop/cart | /help | /cities | /cities/{city}",
     ),
     "Express": (
         package("express")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from testrun import suggest as extra
-from testrun.cli.options import Format, Output
+from testrun.cli.options import Format, KubeContext, Namespace, Output
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="The app and its tests.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="Find what has changed since this branch or commit.")]
@@ -62,6 +62,8 @@ def generate(
     verify: Annotated[bool, typer.Option("--verify", help="Run the drafts on the cluster, and mark each.")] = False,
     local: Annotated[bool, typer.Option("--local", help="Verify on this computer, with your own rights.")] = False,
     output: Output = Format.TABLE,
+    namespace: Namespace = None,
+    context: KubeContext = None,
 ) -> None:
     """Write drafts of the suggested tests.
 
@@ -70,6 +72,9 @@ def generate(
     arguments = ["--local"] * local + ctx.meta["arguments"]
     if arguments and not verify:
         raise SystemExit("--local and ARGS need --verify.")
+    arguments[:0] = [
+        f"--{name}={value}" for name, value in {"namespace": namespace, "context": context}.items() if value
+    ]
     with _with_extra():
         from testrun.cli import advising
 

@@ -50,8 +50,10 @@ def line(node: Node) -> int:
 
 def properties(node: Node) -> dict[str, Node]:
     """Of an object, or the attributes of a JSX element."""
-    if node.type == "object":
-        pairs = ((field(pair, "key") or pair, field(pair, "value") or pair) for pair in children(node))
+    if node.type in ("object", "enum_body"):
+        pairs = (
+            (field(pair, "key") or field(pair, "name") or pair, field(pair, "value") or pair) for pair in children(node)
+        )
     else:
         attributes = (each for each in children(field(node, "open_tag") or node) if each.type == "jsx_attribute")
         pairs = ((each.children[0], each.children[-1]) for each in attributes)
@@ -77,7 +79,8 @@ class Call:
 
 
 class Script:
-    def __init__(self, path: str, source: str) -> None:
+    def __init__(self, path: str, source: str, others: "Scripts | None" = None) -> None:
+        self._others = others
         if suffix(path) in COMPONENTS:
             source = "\n".join(map("".join, _SCRIPT.findall(source)))
         self.path, self._language = path, _language(typed=suffix(path) in (".ts", ".mts", ".cts"))
@@ -99,12 +102,12 @@ class Script:
     def values(self) -> dict[str, Node]:
         """By name, whatever the scope. A class's field is `this.name`."""
         found = {}
-        for each in self.find("variable_declarator", "public_field_definition"):
-            if value := field(each, "value"):
-                found["this." * (each.type != "variable_declarator") + text(field(each, "name"))] = value
+        for each in self.find("variable_declarator", "public_field_definition", "enum_declaration"):
+            if value := field(each, "value") or field(each, "body"):
+                found["this." * (each.type == "public_field_definition") + text(field(each, "name"))] = value
         return found
 
-    def string(self, node: Node | None, depth: int = 8) -> str:
+    def string(self, node: Node | None, depth: int = 12) -> str:
         if node is None or not depth:
             return UNKNOWN
         match node.type:
@@ -117,23 +120,40 @@ class Script:
             case "template_substitution" | "parenthesized_expression" | "jsx_expression" | "as_expression":
                 return self.string(next(iter(children(node)), None), depth - 1)
             case "binary_expression" if text(field(node, "operator")) == "+":
-                return self.string(field(node, "left"), depth - 1) + self.string(field(node, "right"), depth - 1)
+                return "".join(self.string(field(node, side), depth - 1) for side in ("left", "right"))[:2000]
             case "identifier" | "shorthand_property_identifier" | "member_expression":
-                return self.string(self._value(node), depth - 1)
+                home, value = self._value(node, depth)
+                return home.string(value, depth - 1)
         return UNKNOWN
 
-    def _value(self, node: Node) -> Node | None:
-        owner = self.values.get(text(field(node, "object")))
-        owner = owner.children[0] if owner and owner.type == "as_expression" else owner
-        if owner and owner.type == "object":
-            return properties(owner).get(text(field(node, "property")))
-        return self.values.get(text(node))
+    def _value(self, node: Node | None, depth: int) -> tuple["Script", Node | None]:
+        """What a name or a property stands for, here or in the file that it is imported from."""
+        if node is None or not depth:
+            return self, None
+        if node.type in ("as_expression", "satisfies_expression"):
+            return self._value(node.children[0], depth - 1)
+        if (name := text(node)) in self.values and name not in self.imports:
+            return self._value(self.values[name], depth - 1)
+        if node.type == "member_expression":
+            home, owner = self._value(field(node, "object"), depth - 1)
+            members = properties(owner) if owner and owner.type in ("object", "enum_body") else {}
+            return home._value(members.get(text(field(node, "property"))), depth - 1)
+        if not node.type.endswith("identifier"):
+            return self, node
+        module, there = self.imports.get(name, ("", ""))
+        if not (module and self._others and (file := self._others.resolve(self.path, module))):
+            return self, None
+        other = self._others.get(file)
+        exported = (value for each in other.find("export_statement") if (value := field(each, "value")))
+        return other._value(
+            other.values.get(there) or (next(exported, None) if there == "default" else None), depth - 1
+        )
 
     def loaded(self, within: Node | None = None) -> Iterator[tuple[Node, str]]:
         """Each `require()` and `import()`."""
         for call in map(Call.of, self.find("call_expression", within=within)) if within else self.calls:
             if call.name in ("require", "import") and call.arguments:
-                yield call.node, self.string(call.arguments[0])
+                yield call.node, text(call.arguments[0]).strip("'\"`")
 
     @cached_property
     def imports(self) -> dict[str, tuple[str, str]]:
@@ -162,7 +182,7 @@ class Script:
 class Scripts:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.get = lru_cache(maxsize=500)(lambda path: Script(path, tree.read(path)))
+        self.get = lru_cache(maxsize=500)(lambda path: Script(path, tree.read(path), self))
 
     def resolve(self, importer: str, module: str) -> str | None:
         """Relative paths, and the aliases that the frameworks set up: @/, ~/, $lib/ and paths from src/."""

@@ -106,7 +106,8 @@ def _python(gap: Gap, title: str, style: Style) -> list[str]:
     used = "".join(body)
     imports = ["import re", ""] * ("(re.compile(" in used)
     imports.append("from playwright.sync_api import Page" + ", expect" * ("expect(" in used))
-    return [*imports, "", "", f"def test_{slug(title, '_')}(page: Page):", *body]
+    name = slug(f"home {title}" if gap.route.path == "/" else title, "_")
+    return [*imports, "", "", f"def test_{name}(page: Page):", *body]
 
 
 def slug(text: str, separator: str) -> str:
