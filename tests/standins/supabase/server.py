@@ -5,7 +5,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -61,8 +62,10 @@ class Server:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer((self.host, 0), Handler)
-        self.url = f"http://{self.host}:{self._server.server_port}"
+        self._server = ThreadingTCPServer((self.host, 0), Handler)  # HTTPServer would look its own name up
+        self._server.daemon_threads = True
+        self._server.socket.listen(128)
+        self.url = f"http://{self.host}:{self._server.server_address[1]}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
         return self
 
