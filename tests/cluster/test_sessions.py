@@ -143,7 +143,7 @@ def test_with_no_credentials_the_command_renews_once_for_all_runs(ns, auth, comm
 
 def test_a_command_that_fails_ends_the_run_and_the_next_run_tries_again(ns, auth):
     store(ns, auth, dead_session(auth))
-    for name in ("first", "second"):
+    for name in ("first", "second", "third"):
         run = ns.run(PASSING, name, **signed_in(auth, renewCommand=f"echo {name} failed >&2; exit 3"))
         run.ends("Error", "SessionExpired", "renewCommand", f"{name} failed")
 

@@ -133,8 +133,9 @@ async def test_a_dead_session_is_expired_and_asking_again_costs_no_request(auth,
     store(session := auth.session(), email=EMAIL, password="wrong")
     auth.sign_out()
     causes = ("Secret user", "session_not_found", "refresh_token_not_found", "invalid_credentials")
-    errors = [await failure(grant(), "SessionExpired", *causes) for _ in range(5)]
-    assert (len({error.dead for error in errors}), len(auth.requests)) == (1, 3)
+    for _ in range(5):
+        await failure(grant(), "SessionExpired", *causes)
+    assert len(auth.requests) == 3
     store(session, **CREDENTIALS)
     assert (await grant()).access_token == auth.access_tokens[-1] != session["access_token"]
 

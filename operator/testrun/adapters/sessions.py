@@ -42,10 +42,10 @@ def _reading(label: str) -> Iterator[None]:
         raise SessionError("SessionInvalid", f"{label} {error}.") from None
 
 
-def _expired(vault: Vault, account: Account, causes: list[str]) -> SessionError:
+def _expired(vault: Vault, causes: list[str]) -> SessionError:
     advice = "Put a new session in it. To have that done for you, add email and password, or set session.renewCommand."
     message = f"{vault.label} has no session that lasts: {'; '.join(causes)}. {advice}"
-    return SessionError("SessionExpired", message, account.tokens.digest)
+    return SessionError("SessionExpired", message)
 
 
 class Keeper:
@@ -160,9 +160,9 @@ class Keeper:
             if not (old.access_token or spec.renew_command):
                 needs = "session.json, with access_token and refresh_token, or email and password"
                 raise SessionError("SessionInvalid", f"{vault.label} holds no session. It needs {needs}.")
-            raise _expired(vault, account, [*causes, "there is no refresh token"])
+            raise _expired(vault, [*causes, "there is no refresh token"])
         if spec.provider == "supabase" and not account.publishable_key:
-            raise _expired(vault, account, [*causes, "it has no publishableKey to renew it with"])
+            raise _expired(vault, [*causes, "it has no publishableKey to renew it with"])
         await vault.check_writable(stored)
         if old.refresh_token:
             try:
@@ -177,4 +177,4 @@ class Keeper:
                 return replace(tokens, refresh_token="") if sign_in["grant_type"] == "client_credentials" else tokens
             except identity.RefusedError as code:
                 causes.append(f"signing in was refused ({code}), so check its credentials")
-        raise _expired(vault, account, causes)
+        raise _expired(vault, causes)

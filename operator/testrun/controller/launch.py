@@ -9,7 +9,7 @@ from testrun.adapters.kube import KubeError
 from testrun.adapters.runner_archive import runner_archive
 from testrun.api.base import Json
 from testrun.api.resources import TestProject, TestRun
-from testrun.api.workloads import RUN_UID_LABEL, ConfigMap, Job, Secret
+from testrun.api.workloads import ConfigMap, Job, Secret
 from testrun.controller.cache import owner_key
 from testrun.controller.context import Context
 from testrun.core import account, diagnosis, manifests, podspec, preflight, requests, tokens, verdict
@@ -28,12 +28,7 @@ async def launch(context: Context, work: Work) -> Obstacle | None:
     try:
         manifest = manifests.job(work, context.settings)
         pod = manifest["spec"]["template"]["spec"]
-        secret = await _create_secret(context, work, pod, await _check_needs(context, work, pod))
-        if secret and (owner := secret.metadata.labels.get(RUN_UID_LABEL, "")) != run.metadata.uid:
-            # Another run renews the same session, unless it has ended and left this behind.
-            if owner not in context.cache.runs or context.cache.runs[owner].run.status.decided("ArtifactsStored"):
-                await kube.delete(Secret, run.metadata.namespace, work.name, secret.metadata.uid)
-            return None
+        await _create_secret(context, work, pod, await _check_needs(context, work, pod))
         job = await kube.create(Job, manifest) or await kube.get(Job, run.metadata.namespace, work.name)
     except _BlockedError as blocked:
         return blocked.obstacle
@@ -72,7 +67,7 @@ async def _check_needs(context: Context, work: Work, pod: Json) -> list[Secret]:
     return [each for each in found.values() if isinstance(each, Secret)]
 
 
-async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[Secret]) -> Secret | None:
+async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[Secret]) -> None:
     run, kube, namespace = work.run, context.kube, work.run.metadata.namespace
     project = context.cache.project(namespace, run.spec.project)
     if run.spec.project and project is None:
@@ -82,8 +77,8 @@ async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[
     url = (git.url or (project.spec.github.clone_url if project else "")) if git else ""
     values = {manifests.RUN_TOKEN: tokens.for_run(context.token_key, run.metadata.uid)}
     if git and project and git.secret_ref is None and project.spec.github.is_clone_url(url):
-        if earlier := await kube.get(Secret, namespace, work.name):
-            return earlier  # an earlier attempt got this far, and GitHub limits how many tokens it issues
+        if await kube.get(Secret, namespace, work.name):
+            return  # an earlier attempt got this far, and GitHub limits how many tokens it issues
         values[manifests.CLONE_TOKEN] = await _clone_token(context, run, project)
     if work.role == "cleanup" and run.spec.session and not run.untrusted:
         session = await kube.get(Secret, namespace, run.spec.session.secret_ref.name)
@@ -92,8 +87,7 @@ async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[
         await _carry_over(context, run)
 
     told = assignment(work, context.settings, pod, secrets, url, datetime.now(UTC))
-    created = await kube.create(Secret, manifests.secret(work, told, runner_archive(), values))
-    return created or await kube.get(Secret, namespace, work.name)
+    await kube.create(Secret, manifests.secret(work, told, runner_archive(), values))
 
 
 async def _carry_over(context: Context, run: TestRun) -> None:

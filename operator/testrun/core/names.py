@@ -23,11 +23,6 @@ def job(run: TestRun, part: str | int | None = None) -> str:
     return name if part is None else f"{name}-{part}" if isinstance(part, str) else f"{name}-s{part}"
 
 
-def renewal(secret: str, dead_session: str) -> str:
-    """The same for all runs that find that session dead, so that only one of them renews it."""
-    return hashed(f"renew-{secret}", secret, dead_session)
-
-
 def scope(run: TestRun) -> str:
     """Runs of one scope share their history and their cache: those of a project, else those of a source."""
     spec, source = run.spec, run.spec.source or Source()

@@ -16,11 +16,11 @@ _USUAL_LIFE_SECONDS = 3600
 
 
 class SessionError(Exception):
-    """Only `IdentityUnavailable` passes by itself. With `SessionExpired`, `dead` is the dead session's digest."""
+    """Only `IdentityUnavailable` passes by itself."""
 
-    def __init__(self, reason: Reason, message: str, dead: str = "") -> None:
+    def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
-        self.reason, self.dead = reason, dead
+        self.reason = reason
 
 
 @dataclass(frozen=True, repr=False)

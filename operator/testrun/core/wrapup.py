@@ -78,7 +78,6 @@ def to_remove(seen: Observation) -> tuple[set[str], set[str]]:
         return cleanup, cleanup
     roles = {job.metadata.name: job.metadata.labels.get(ROLE_LABEL) for job in seen.jobs}
     running = {pod.job for pod in seen.pods if not pod.stopped}
-    # Other runs wait for as long as a renewal's Job exists.
-    jobs = {name for name, role in roles.items() if role == "renew" or (role == "merge" and name in running)}
+    jobs = {name for name, role in roles.items() if role in ("renew", "merge") and name in running}
     of_shards = {seen.job_name_of(index) for index in (0, *seen.active, *seen.progress.lost)}
     return jobs | cleanup, {*roles, *of_shards, *cleanup}
