@@ -1,6 +1,7 @@
 """Suggestions and drafts by rule."""
 
 import ast
+import re
 
 import pytest
 from hypothesis import given
@@ -67,6 +68,14 @@ def test_a_python_suite_gets_python(tmp_path):
     (draft,) = advisor(tmp_path, files).generate(10).drafts
     assert draft.file == "tests/test_a_html.py"
     assert '    expect(page.get_by_label("Name").first).to_be_visible()\n' in draft.code
+
+
+@pytest.mark.parametrize(("file", "address"), [("index.html", "/"), ("a-b.html", "/a-b.html")])
+def test_a_page_without_a_heading_is_not_mistaken_for_the_sign_in_page(tmp_path, file, address):
+    codes = {each.route: each.code for each in advisor(tmp_path, {"index.html": "", file: ""}).generate(2).drafts}
+    pattern = ast.literal_eval(re.search(r"new RegExp\((.*)\)\)", codes[address])[1])
+    assert re.search(pattern, f"https://shop.test{address}?tab=1")
+    assert not re.search(pattern, f"https://shop.test/login?next={address}")
 
 
 @given(st.text(), st.sampled_from("'\""))

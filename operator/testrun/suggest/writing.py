@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from urllib.parse import quote as url_quote
 
 from testrun.suggest.rules import Gap
 from testrun.suggest.style import Style
@@ -29,10 +30,9 @@ def literal(text: str, quote: str) -> str:
 
 
 def _address_pattern(gap: Gap) -> str | None:
-    """With nothing known of the page, its address at least shows that this is not a sign-in page in its place."""
-    address = (gap.route.example or "").rstrip("/")
-    is_plain = re.fullmatch(r"[\w/@-]+", address, re.ASCII)
-    return f"{address}/?([?#]|$)" if is_plain and not gap.page.headings else None
+    """Shows that this is not a sign-in page in its place, where no heading would."""
+    address = re.escape(url_quote((gap.route.example or "").rstrip("/"), safe="/@:+,=")).replace("\\-", "-")
+    return f"//[^/]+{address}/?([?#]|$)" if gap.route.guarded or not gap.page.headings else None
 
 
 def _javascript_steps(gap: Gap, quote: str) -> Iterator[str]:
