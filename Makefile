@@ -19,6 +19,8 @@ test-unit: $(VENV) ## The tests that need no cluster
 	$(BIN)/pytest tests --ignore tests/cluster -n 2
 
 test-cluster: $(VENV) ## The tests that need one
+	@# The stand-in downloads GitHub's description once, which it cannot do from the cluster's network.
+	$(BIN)/python -c 'from tests.standins.github.extract import load; load("requests")'
 	hack/cluster run $(BIN)/pytest tests/cluster -n 3 -m "not disruptive"
 	hack/cluster run $(BIN)/pytest tests/cluster -m disruptive
 

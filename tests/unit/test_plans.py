@@ -31,7 +31,7 @@ class World:
 
     def __init__(self, db, failing=(), tests=suite, **spec):
         self.db, self.failing, self.tests, self.run = db, failing, tests, run(**spec)
-        self.seconds, self.ran = 0, []
+        self.seconds, self.ran, self.content = 0, [], "v1"
         runs.save(db, self.run)
         self.pods = {index: self.pod(index) for index in range(self.run.pods)}
 
@@ -52,7 +52,7 @@ class World:
                 self.db, self.run, index, Batch(name, len(sent) - len(events), list(events)), self.now
             )
 
-        send(Prepared("1"))
+        send(Prepared("1", content=self.content))
         turn, status = 1, "passed"
         while (told := plans.next_for(self.db, self.run, index, Idle(name, turn, 100), self.now)).action != "end":
             yield
@@ -186,6 +186,19 @@ def test_a_pod_that_is_lost_after_its_last_test_leaves_one_to_end_the_invocation
         world.lose(0)
         assert world.finish().phase == "Passed"
         assert sum(index == 1 for _, index, _ in world.ran) == 1
+
+    within(check)
+
+
+@pytest.mark.parametrize(("content", "runs_again"), [("v1", 1), ("v2", 12)])
+def test_a_rerun_keeps_results_only_of_the_same_files(within, content, runs_again):
+    def check(db):
+        World(db, failing=["b0"], name="earlier").finish()
+        world = World(db, shards=2)
+        world.content = content
+        results.carry_over(db, "uid-earlier", world.run.metadata.uid)
+        assert world.finish().phase == "Passed"
+        assert (len(world.ran), world.progress.summary.total) == (runs_again, 13)
 
     within(check)
 

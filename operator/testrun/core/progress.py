@@ -232,6 +232,10 @@ class Progress:
         return [shard.prepared for shard in self.everyone.values() if shard.prepared]
 
     @property
+    def content(self) -> str:
+        return next((prepared.content for prepared in self.prepared), "")
+
+    @property
     def errors(self) -> list[Failure]:
         return [error for shard in self.everyone.values() for error in shard.errors]
 

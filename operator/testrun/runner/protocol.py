@@ -211,6 +211,7 @@ class Prepared:
 
     playwright_version: str
     commit: str | None = None
+    content: str = ""  # a digest of a ConfigMap's or an image's files
     type: Literal["prepared"] = "prepared"
 
 

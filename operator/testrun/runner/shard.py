@@ -83,7 +83,7 @@ class _Shard:
         workspace = Workspace(self._pod, self._supervisor, self._stop)
         framework = frameworks.prepare(workspace)
         self._suite, self._attachments.core = (workspace, framework), framework.core
-        self._sender.send(protocol.Prepared(framework.version, workspace.source.commit))
+        self._sender.send(protocol.Prepared(framework.version, workspace.source.commit, workspace.source.content))
         self._session = login.sign_in(workspace, self._client)
         return self._suite
 

@@ -1,6 +1,7 @@
 """Puts the tests in a writable folder whose path is the same in every pod, as merging their reports requires."""
 
 import contextlib
+import hashlib
 import os
 import shutil
 import stat
@@ -24,6 +25,7 @@ class Source:
     working_dir: Path
     commit: str | None = None
     original: Path | None = None  # the image's folder that `root` is a copy of
+    content: str = ""  # a digest, of a source that can change under its name
 
     def locate(self, path: str) -> Path:
         """A path as the user wrote it. One that names the image's read-only folder leads to the copy."""
@@ -54,7 +56,21 @@ def prepare(pod: Pod, stop: Stop) -> Source:
     else:
         original, inner = image_folder(Path.cwd(), inner)
         root = _mirror(original.resolve(), empty_folder(root), skip=pod.work_dir)
-    return Source(root, _working_dir(root, inner), commit, original)
+    content = _digest(root) if assignment.source in ("configMap", "image") else ""
+    return Source(root, _working_dir(root, inner), commit, original, content)
+
+
+def _digest(root: Path) -> str:
+    digest = hashlib.sha256()
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(set(subfolders) - {".git", "node_modules"})
+        for file in (Path(folder, name) for name in sorted(names)):
+            if not file.is_symlink():
+                digest.update(os.fsencode(file.relative_to(root)) + b"\0")
+                with file.open("rb") as content:
+                    while chunk := content.read(1024 * 1024):
+                        digest.update(chunk)
+    return digest.hexdigest()[:16]
 
 
 def image_folder(cwd: Path, working_dir: str) -> tuple[Path, str]:

@@ -1,6 +1,6 @@
 """Which shard runs which tests. A test's row names its shard and turn, and only they can give it a result."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 
@@ -67,7 +67,7 @@ def share(db: Connection, run: TestRun, index: int, listing: Listing, now: datet
         if differs := planning.difference({test: f"{file} › {title}" for test, file, title in rows}, listing.tests):
             raise RefusedError(differs)
     else:
-        _plan(db, run, listing, Progress.of(known).active(run.pods), index)
+        _plan(db, run, listing, Progress.of(known), index)
 
     own = in_viewport & (tests.c.shard == index)
     db.execute(update(tests).where(own, tests.c.turn == UNHANDED).values(turn=listing.turn))
@@ -78,13 +78,13 @@ def share(db: Connection, run: TestRun, index: int, listing: Listing, now: datet
     return Share(list(db.scalars(select(tests.c.id).where(own, tests.c.turn == listing.turn).order_by("position"))))
 
 
-def _plan(db: Connection, run: TestRun, listing: Listing, active: Sequence[int], asker: int) -> None:
+def _plan(db: Connection, run: TestRun, listing: Listing, progress: Progress, asker: int) -> None:
     uid = run.metadata.uid
+    db.execute(delete(tests).where(_of(uid, CARRIED), tests.c.digest != progress.content))  # results of other code
     accepted = [outcome for outcome in ACCEPTED if not (outcome == "flaky" and listing.fail_on_flaky)]
     carried = {row.id: row.outcome for row in db.execute(select(tests.c.id, tests.c.outcome).where(_of(uid, CARRIED)))}
     wanted = planning.to_rerun(listing, {test for test, outcome in carried.items() if outcome in accepted})
-    if listing.teardown and run.spec.shards == "auto":
-        active = [asker]
+    active = [asker] if listing.teardown and run.spec.shards == "auto" else progress.active(run.pods)
     is_quarantined = quarantine.matcher(run.spec.quarantine, listing.viewport)
     rows = [
         {

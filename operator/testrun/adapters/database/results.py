@@ -137,10 +137,10 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
     if shards.of_run(db, uid):
         return  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
-    ranked, rows = RANKED.subquery(), []
+    ranked, rows, content = RANKED.subquery(), [], Progress.of(shards.of_run(db, source)).content
     for row in db.execute(select(ranked).where(ranked.c.place == 1), {"uid": source}).mappings():
         place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
-        rows.append({**row, **place, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
+        rows.append({**row, **place, "digest": content, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
     if rows:
         db.execute(insert(tests), rows)
 

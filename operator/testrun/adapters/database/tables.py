@@ -73,7 +73,7 @@ tests = Table(
     Column("group", String),
     Column("position", Integer),
     Column("estimate_ms", Integer),
-    Column("digest", String),  # of its file
+    Column("digest", String),  # of its file; for a result that was kept, of the source that gave it
     Column("quarantined", Boolean, nullable=False, server_default=false()),
 )
 
