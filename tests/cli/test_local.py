@@ -122,11 +122,13 @@ def test_the_verdict_is_the_operators(laptop, spec, ending):
 
 
 def test_pytest_stops_at_max_failures_and_leaves_no_file(laptop):
-    source = "import time\ndef test_a(): assert False\ndef test_b(): time.sleep(300)\n"
+    source = "import os, time\ndef test_a(output_path): os.makedirs(output_path); assert False\n"
+    source += "def test_b(): time.sleep(300)\n"
     laptop.write({"test_a.py": source}, playwright=False)
-    laptop.env["PATH"] = f"{python_with('old').parent}:{laptop.env['PATH']}"
-    code, report = laptop.run("--max-failures=1")
+    laptop.env["PATH"] = f"{python_with('new').parent}:{laptop.env['PATH']}"
+    code, report = laptop.run("--max-failures=1", "--", "-p", "no:randomly")
     assert (code, report["summary"]["failed"], report["summary"]["notRun"]) == (1, 1, 1)
+    assert "assert False" in report["tests"][0]["error"]["message"]
     assert [each.name for each in laptop.suite.iterdir()] == ["test_a.py"]
 
 

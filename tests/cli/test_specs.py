@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testrun.cli import folders, run, specs, variables
+from testrun.cli.exits import CommandError
 
 RUN = "apiVersion: testrun.dev/v1alpha1\nkind: TestRun\nspec:\n  cleanup: |\n    a\n    é\n  timeout: 5m\n"
 JSON = st.recursive(
@@ -50,7 +51,7 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
     ],
 )
 def test_a_mistake_is_named(more, message):
-    with pytest.raises(specs.SpecError, match=re.escape(message)):
+    with pytest.raises(CommandError, match=re.escape(message)):
         specs.checked(specs.parse((RUN + more).encode()).spec)
 
 
@@ -66,7 +67,7 @@ def test_any_spec_is_either_refused_or_has_the_flags_over_it(spec):
     try:
         wanted = specs.parse(yaml.safe_dump({"kind": "TestRun", "spec": spec}).encode())
         model = specs.checked(specs.with_local_session(specs.overridden(wanted.spec, flags), None, None))
-    except specs.SpecError:
+    except CommandError:
         return
     assert (model.args[-1], model.timeout, variables.resolve(model, {})["A"]) == ("-x", "1m", "b")
 
@@ -83,7 +84,7 @@ def test_reports_replace_only_earlier_reports(tmp_path, monkeypatch):
     assert sorted(each.name for each in folders.for_reports(tmp_path, "b").iterdir()) == [".testrun", "notes.txt"]
 
     (tmp_path / "theirs/logs").mkdir(parents=True)
-    with pytest.raises(SystemExit, match="logs that testrun did not write"):
+    with pytest.raises(CommandError, match="logs that testrun did not write"):
         folders.for_reports(tmp_path / "theirs", "c")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

@@ -2,7 +2,8 @@
 
 import json
 
-from tests.cluster.harness import Run, in_operator, until
+from tests.cluster import commands
+from tests.cluster.harness import Run, until
 from tests.cluster.suites import NEVER_SCHEDULED, PASSING
 from tests.standins.github import payloads
 
@@ -60,9 +61,7 @@ class Project:
 
     def audit_log(self):
         """Oldest first."""
-        return json.loads(in_operator("testrun", "deliveries", "list", "--project", self.key, "-o", "json").stdout)[
-            ::-1
-        ]
+        return commands.document(self.namespace, "deliveries", "--project", self.name)[::-1]
 
     def ready(self):
         conditions = self.namespace.get("testprojects", self.name).get("status", {}).get("conditions", [])

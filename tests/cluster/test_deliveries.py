@@ -1,12 +1,12 @@
 """What the webhook accepts, and what it remembers."""
 
-import json
 import secrets
 
 import httpx
 import pytest
 
-from tests.cluster.harness import in_operator, until
+from tests.cluster import commands
+from tests.cluster.harness import until
 from tests.standins.github import payloads, signed
 
 
@@ -100,10 +100,7 @@ def test_the_audit_log_says_why_and_a_delivery_can_be_replayed(project, ns):
     assert shop.repo.check_runs == []
 
     ns.patch("testprojects", "shop", {"spec": {"triggers": {"push": {"paths": None}}}})
-    assert (
-        json.loads(in_operator("testrun", "deliveries", "replay", ns.name, "-o", "json").stdout)[0]["decision"]
-        == "Started"
-    )
+    assert commands.document(ns, "deliveries", "replay", ns.name)[0]["decision"] == "Started"
     (run,) = shop.runs
     reasons = [(entry["guid"], entry["reason"]) for entry in shop.audit_log()]
     assert reasons == [(ns.name, "no path matched src/**"), (ns.name, f"started {run.name}")]
@@ -114,9 +111,9 @@ def test_a_delivery_that_fails_is_retried(project, ns):
     ns.create("resourcequotas", "none", spec={"hard": {"count/testruns.testrun.dev": "0"}})
     shop.decides("Retrying", "push", payloads.push(shop.repo), "quota")
     (entry,) = shop.audit_log()
-    assert (entry["decision"], bool(entry["retryAt"])) == ("Retrying", True)
+    assert (entry["decision"], bool(entry["retryTime"])) == ("Retrying", True)
 
     ns.delete("resourcequotas", "none")
     until(lambda: shop.runs, 60)
     (entry,) = shop.audit_log()
-    assert (entry["decision"], entry["attempts"] > 1, entry["retryAt"]) == ("Started", True, None)
+    assert (entry["decision"], entry["attempts"] > 1, entry["retryTime"]) == ("Started", True, None)

@@ -106,13 +106,13 @@ class Kube:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise KubeError(0, f"the Kubernetes API did not answer: {error!r}") from error
 
-    async def _call(self, method: str, path: str, body: object = None, **query: object) -> Any:
+    async def call(self, method: str, path: str, body: object = None, **query: object) -> Any:
         async with self._open(method, path, query, body, _TIMEOUT) as response:
             return await response.json()
 
     async def get_json(self, kind: type[Resource], namespace: str, name: str) -> Json | None:
         try:
-            found: Json = await self._call("GET", _path(kind, namespace, name))
+            found: Json = await self.call("GET", _path(kind, namespace, name))
         except KubeError as error:
             if error.status == 404:
                 return None
@@ -126,7 +126,7 @@ class Kube:
     async def list_json(self, kind: type[Resource], namespace: str | None, labels: str = "") -> AsyncIterator[Json]:
         query: Json = {"labelSelector": labels, "limit": 500}
         while True:
-            page = await self._call("GET", _path(kind, namespace), **query)
+            page = await self.call("GET", _path(kind, namespace), **query)
             for item in page["items"]:
                 yield item
             query["continue"] = page["metadata"].get("continue")
@@ -148,7 +148,7 @@ class Kube:
         allowed: list[str | None] = []
         for namespace in namespaces:
             try:
-                await self._call("GET", _path(kind, namespace), limit=1)
+                await self.call("GET", _path(kind, namespace), limit=1)
                 allowed.append(namespace)
             except KubeError as error:
                 if error.status != 403:
@@ -162,7 +162,7 @@ class Kube:
         # Otherwise a misspelt field of a user's podTemplate would be dropped in silence.
         query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
         try:
-            return kind.model_validate(await self._call("POST", path, body, **query))
+            return kind.model_validate(await self.call("POST", path, body, **query))
         except KubeError as error:
             if error.status == 409:
                 return None
@@ -171,7 +171,7 @@ class Kube:
     async def patch_named(
         self, kind: type[Resource], namespace: str, name: str, patch: Json, *, dry_run: bool = False
     ) -> None:
-        await self._call("PATCH", _path(kind, namespace, name), patch, **({"dryRun": "All"} if dry_run else {}))
+        await self.call("PATCH", _path(kind, namespace, name), patch, **({"dryRun": "All"} if dry_run else {}))
 
     async def patch(self, resource: Resource, patch: Json) -> None:
         """Does nothing if the object is gone."""
@@ -188,14 +188,14 @@ class Kube:
             {"op": "test", "path": "/metadata/uid", "value": meta.uid},
             {"op": "add", "path": "/status", "value": status},
         ]
-        patched: Json = await self._call("PATCH", _path(type(resource), meta.namespace, meta.name, "status"), patch)
+        patched: Json = await self.call("PATCH", _path(type(resource), meta.namespace, meta.name, "status"), patch)
         return patched
 
     async def delete(self, kind: type[Resource], namespace: str, name: str, uid: str | None = None) -> None:
         # By default, deleting a Job would orphan its pods.
         options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
         try:
-            await self._call("DELETE", _path(kind, namespace, name), options)
+            await self.call("DELETE", _path(kind, namespace, name), options)
         except KubeError as error:
             if error.status not in (404, 409):
                 raise
@@ -203,7 +203,7 @@ class Kube:
     async def review(self, kind: str, spec: Json) -> Json:
         """The status of a TokenReview, or of a review of rights."""
         api = "authentication.k8s.io/v1" if kind == "TokenReview" else "authorization.k8s.io/v1"
-        answer = await self._call(
+        answer = await self.call(
             "POST", f"/apis/{api}/{kind.lower()}s", {"apiVersion": api, "kind": kind, "spec": spec}
         )
         status: Json = answer["status"]
@@ -214,7 +214,7 @@ class Kube:
         path = f"/api/v1/namespaces/{quote(namespace, safe='')}/serviceaccounts/{quote(account, safe='')}/token"
         spec = {"audiences": [audience], "expirationSeconds": int(lifetime.total_seconds())}
         try:
-            status: Json = (await self._call("POST", path, {"spec": spec}))["status"]
+            status: Json = (await self.call("POST", path, {"spec": spec}))["status"]
         except KubeError as error:
             if error.status in (403, 404):
                 return None

@@ -10,24 +10,26 @@ from dataclasses import dataclass
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from testrun.api.status import Phase, Summary, TestRunStatus
-from testrun.core.progress import TestRecord
+from testrun.api.views import ShardView
 from testrun.runner.text import strip_ansi
 
 _COLOURS = {Phase.PASSED: "green", Phase.FAILED: "red", Phase.CANCELLED: "yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNSEEN = "Waiting for the operator."
 _ERROR_LINES = 20
 _PLAIN_SECONDS = 10  # between lines of progress, without a terminal
 
 
 @dataclass(frozen=True)
-class ShardView:
-    index: int
-    state: str
-    summary: Summary
+class Failed:
+    id: str
+    name: str
+    message: str
+    note: str = ""
 
 
 def safe(text: str) -> str:
@@ -36,22 +38,22 @@ def safe(text: str) -> str:
 
 
 def counted(summary: Summary) -> str:
-    numbers = {"passed": summary.passed, "failed": summary.failed, "flaky": summary.flaky, "skipped": summary.skipped}
+    numbers = summary.model_dump(include={"passed", "failed", "flaky", "skipped", "quarantined"})
     return ", ".join(f"{number} {name}" for name, number in numbers.items() if number)
 
 
 def _so_far(shard: ShardView) -> str:
     summary = shard.summary
     done = f"{summary.total - summary.not_run}/{summary.total}" if summary.total else ""
-    return ", ".join(filter(None, [f"{shard.state} {done}".strip(), counted(summary)]))
+    return ", ".join(filter(None, [f"{shard.state} {done}".strip(), counted(summary), shard.loss]))
 
 
 class Display:
     def __init__(self, *, stderr: bool = False) -> None:
         self._console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
         self._live: Live | None = None
-        self._standing = ""
         self._failed: set[str] = set()
+        self._latest: tuple[str, Sequence[ShardView]] = _UNSEEN, ()
         self._lines: dict[int, str] = {}
         self._began = self._printed_at = time.monotonic()
 
@@ -77,27 +79,36 @@ class Display:
     def progress(self, status: TestRunStatus, shards: Sequence[ShardView]) -> None:
         standing = "Storing the reports." if status.finished else f"{status.phase}: {status.message}"
         if not status.phase:
-            standing = "Waiting for the operator."
-        if self._live:
-            self._draw(self._live, standing, shards)
-            return
-        if standing != self._standing and status.phase and not status.finished:
+            standing = _UNSEEN
+        if not self._live and standing != self._latest[0] and status.phase and not status.finished:
             self.say(standing)
-        self._standing = standing
-        if time.monotonic() - self._printed_at >= _PLAIN_SECONDS:
+        self._latest = standing, shards
+        if status.finished and not self._live and len(shards) > 1:
+            self.shards([shard for shard in shards if shard.state == "done"])
+        self.tick()
+
+    def tick(self) -> None:
+        if self._live:
+            self._draw(self._live, *self._latest)
+        elif time.monotonic() - self._printed_at >= _PLAIN_SECONDS:
             self._printed_at = time.monotonic()
-            for shard in shards:
-                if (line := _so_far(shard)) != self._lines.get(shard.index):
-                    self._lines[shard.index] = line
-                    self.say(f"shard {shard.index}: {line}")
+            self.shards(self._latest[1])
+
+    def shards(self, shards: Sequence[ShardView]) -> None:
+        """A line for each that has changed."""
+        for shard in shards:
+            if (line := _so_far(shard)) != self._lines.get(shard.index):
+                self._lines[shard.index] = line
+                self.say(f"shard {shard.index}: {line}")
 
     def _draw(self, live: Live, standing: str, shards: Sequence[ShardView]) -> None:
-        table = Table.grid(padding=(0, 2))
+        table = Table.grid(*(Column(no_wrap=True) for _ in range(3)), Column(ratio=1), padding=(0, 2), expand=True)
         for shard in shards:
             summary, colour = shard.summary, "red" if shard.summary.failed else "green"
             done = summary.total - summary.not_run
             bar = ProgressBar(summary.total or 1, done, 24, complete_style=colour, finished_style=colour)
-            table.add_row(f"shard {shard.index}", bar, _so_far(shard))
+            running = Text(safe(" ".join(shard.running[:1])), "dim", no_wrap=True, overflow="ellipsis")
+            table.add_row(f"shard {shard.index}", bar, _so_far(shard), running)
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         heading = Text(f"{minutes}:{seconds:02} {safe(standing)}", "dim", no_wrap=True, overflow="ellipsis")
         with contextlib.suppress(OSError):
@@ -107,24 +118,25 @@ class Display:
     def failures_shown(self) -> int:
         return len(self._failed)
 
-    def failures(self, tests: Iterable[TestRecord]) -> None:
+    def failures(self, tests: Iterable[Failed]) -> None:
         """Each one once."""
         for test in tests:
             if test.id not in self._failed:
                 self._failed.add(test.id)
-                self.say(f"FAILED {test.name}", "bold red")
-                lines = (test.failure.message if test.failure else "").strip().splitlines()
+                self.say(f"FAILED {test.name}{f' ({test.note})' if test.note else ''}", "bold red")
+                lines = test.message.strip().splitlines()
                 shown = lines[:_ERROR_LINES] + ["…"] * (len(lines) > _ERROR_LINES)
                 self.say(textwrap.indent("\n".join(shown), "    ") + "\n")
 
     def verdict(self, status: TestRunStatus) -> None:
         colour = _COLOURS.get(status.phase, "red") if status.phase and status.finished else ""
-        self.say(f"{status.phase or 'Waiting'} ({status.reason}): {status.message}", f"bold {colour}".strip())
+        self.say(
+            f"{status.phase} ({status.reason}): {status.message}" if status.phase else _UNSEEN, f"bold {colour}".strip()
+        )
         if summary := status.summary:
             unfinished = f"{summary.not_run} not run" if summary.not_run else ""
             parts = ", ".join(filter(None, [f"{summary.total} total", counted(summary), unfinished]))
-            start, end = status.start_time, status.completion_time
-            self.say(parts + (f", in {(end - start).total_seconds():.1f}s" if start and end else ""))
+            self.say(parts + (f", in {status.duration.total_seconds():.1f}s" if status.duration else ""))
         for viewport in status.viewports or []:
             self.say(f"  {viewport.name}: {counted(viewport) or 'none ran'}")
         for leftover in status.leftovers or []:

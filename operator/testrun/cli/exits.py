@@ -6,6 +6,10 @@ from typing import Any
 import typer
 
 
+class CommandError(Exception):
+    """With a message for the user."""
+
+
 class RunFailedError(Exception):
     pass
 
@@ -23,9 +27,12 @@ class App(typer.Typer):
             return super().__call__(*args, **kwargs)
         except RunFailedError:
             sys.exit(1)
+        except CommandError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
         except SystemExit as ending:
             if isinstance(ending.code, str):
-                print(f"Error: {ending.code}", file=sys.stderr)
+                print(ending.code, file=sys.stderr)
             sys.exit(2 if ending.code else 0)
         except Exception as error:
             sys.__excepthook__(type(error), error, error.__traceback__)

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from testrun.cli.exits import CommandError
 from testrun.core import reports
 from testrun.runner import protocol
 
@@ -23,7 +24,7 @@ def for_reports(chosen: Path | None, name: str) -> Path:
     folder = chosen.absolute() if chosen else cache() / name
     try:
         if not (folder / _MARK).exists() and (taken := [n for n in (*_FILES, *_FOLDERS) if (folder / n).exists()]):
-            raise SystemExit(f"{folder} has a {taken[0]} that testrun did not write. Choose another folder.")
+            raise CommandError(f"{folder} has a {taken[0]} that testrun did not write. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARK).write_text("The next run that is given this folder replaces the reports in it.\n")
         for each in _FILES:
@@ -31,8 +32,16 @@ def for_reports(chosen: Path | None, name: str) -> Path:
         for each in _FOLDERS:
             shutil.rmtree(folder / each, ignore_errors=True)
     except OSError as error:
-        raise SystemExit(f"The reports cannot go to {folder}: {error.strerror}.") from None
+        raise CommandError(f"The reports cannot go to {folder}: {error.strerror}.") from None
     if not chosen:
         for mark in sorted(cache().glob(f"*/{_MARK}"), key=lambda mark: mark.stat().st_mtime)[:-KEPT]:
             shutil.rmtree(mark.parent, ignore_errors=True)
     return folder
+
+
+def place(folder: Path, path: str) -> Path:
+    """Test code chose the path, so it is held to those that `for_reports` has cleared."""
+    parts = path.split("/")
+    if ".." in parts or not (path in _FILES or parts[0] in _FOLDERS):
+        raise PermissionError(0, f"the run has a file at {path!r}, which is no place for a report")
+    return folder / path

@@ -20,15 +20,16 @@ from testrun.adapters.database import results, runs
 from testrun.adapters.database.engine import Database
 from testrun.adapters.sessions import Keeper
 from testrun.adapters.vaults import FileVault
-from testrun.api.base import Metadata, duration
+from testrun.api.base import Json, Metadata, duration
 from testrun.api.resources import TestRun
 from testrun.api.settings import Settings
 from testrun.api.spec import TestRunSpec
 from testrun.api.status import Phase, TestRunStatus
-from testrun.cli import folders, variables
-from testrun.cli.display import Display, ShardView
+from testrun.api.views import ShardView
+from testrun.cli import folders, output, variables
+from testrun.cli.display import Display, Failed
 from testrun.cli.launcher import Launcher
-from testrun.core import account, conditions, lifecycle, names, tasks, tokens, verdict, work, wrapup
+from testrun.core import account, conditions, lifecycle, names, reports, tasks, tokens, verdict, work, wrapup
 from testrun.core.observation import ConditionState, Observation, Standing
 from testrun.core.session import SessionError
 from testrun.runner import detection, protocol
@@ -52,8 +53,8 @@ class Options:
     logs: bool
 
 
-async def run(spec: TestRunSpec, options: Options, display: Display) -> tuple[TestRunStatus, Path]:
-    """How it ended, and the folder of its reports."""
+async def run(spec: TestRunSpec, options: Options, display: Display) -> Json:
+    """Gives the report."""
     if spec.shards != 1:
         display.say(f"A local run has one shard, not {spec.shards}. Use --workers to run tests side by side.", "yellow")
     for each in spec.env_from or []:
@@ -84,6 +85,7 @@ async def run(spec: TestRunSpec, options: Options, display: Display) -> tuple[Te
         )
         hidden = [*variables.secret_names(spec, os.environ), *options.redact, work.SERVICE_KEY_VARIABLE]
         told = replace(told, secret_variables=hidden, secret_paths=[str(scratch / "secrets")])
+        env = {"PYTHONDONTWRITEBYTECODE": "1", **env, "TESTRUN_OUTPUT": str(scratch / "output")}
         local = _Run(testrun, told, env, endpoint, vault, launcher, display, news)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -92,7 +94,10 @@ async def run(spec: TestRunSpec, options: Options, display: Display) -> tuple[Te
             status = await local.to_the_end()
         for entry in (scratch / "store" / names.artifacts(testrun)).iterdir():
             shutil.move(entry, target / entry.name)
-    return status, target
+    display.verdict(status)
+    display.say(f"Reports: {target}")
+    tests = json.loads((target / reports.JSON).read_bytes())["tests"]
+    return output.report(local.run, tests) | {"artifacts": str(target), "job": None}
 
 
 def _tidy(told: protocol.Assignment, options: Options, scratch: Path) -> protocol.Assignment:
@@ -169,15 +174,17 @@ class _Run:
             await self._save(status)
         if seen.progress.count("failed") > self.display.failures_shown:
             read = self.endpoint.database.read
-            self.display.failures(await read(results.with_outcomes, self.run.metadata.uid, ["failed"], -1))
-        state = "done" if status.finished else "testing" if seen.progress.counts else "preparing"
-        self.display.progress(status, [ShardView(0, state, seen.progress.summary)])
+            failed = await read(results.with_outcomes, self.run.metadata.uid, ["failed"], seen.progress.count("failed"))
+            self.display.failures(Failed(t.id, t.name, t.failure.message if t.failure else "") for t in failed)
+        state = "done" if status.finished else "testing" if seen.progress.summary.total else "installing"
+        running = [test.name for test in seen.progress.sample("running")]
+        shard = ShardView(index=0, state=state, summary=seen.progress.summary, running=running, spans=[])
+        self.display.progress(status, [shard])
 
     async def _test(self) -> None:
         self.started = True
         await self._note(Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests."))
-        env = {"PYTHONDONTWRITEBYTECODE": "1", **self.env}
-        async with self.launcher.running("test", self.told, env) as exited:
+        async with self.launcher.running("test", self.told, self.env) as exited:
             exited.add_done_callback(lambda _: self.news.set())
             while True:
                 self.news.clear()
@@ -203,7 +210,7 @@ class _Run:
         if seen.now > seen.deadline + duration(spec.grace_period) + _LATE:
             self.launcher.stop(signal.SIGKILL)
             return verdict.timed_out(spec, seen.progress)
-        if seen.progress.counts:
+        if seen.progress.summary.total:
             return Standing(Phase.RUNNING, "Testing", "Running the tests.")
         return Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
 
@@ -260,8 +267,3 @@ class _Run:
             "clientSecret": known.client_secret,
         }
         return {name: value for name, value in named.items() if value}
-
-
-def report(status: TestRunStatus, folder: Path) -> dict[str, object]:
-    stored: dict[str, object] = json.loads((folder / "results.json").read_bytes())
-    return stored | {"conditions": status.to_json()["conditions"], "artifacts": str(folder)}

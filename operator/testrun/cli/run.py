@@ -7,7 +7,8 @@ import typer
 from typer.core import TyperCommand
 
 from testrun.cli import exits
-from testrun.cli.options import Format, Output
+from testrun.cli.exits import CommandError
+from testrun.cli.options import Detach, Format, KubeConfig, KubeContext, Name, Namespace, Output
 
 
 class WithArguments(TyperCommand):
@@ -33,13 +34,19 @@ def run(
     ctx: typer.Context,
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="The source. By default, this folder."),
+        typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="The source. With no other, this folder."),
     ] = None,
     file: Annotated[
         Path | None, typer.Option("--filename", "-f", help="A TestRun file, or - for stdin. Options override it.")
     ] = None,
     local: Annotated[bool, typer.Option("--local", help="Run on this computer, with no cluster.")] = False,
-    name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    git: Annotated[str | None, typer.Option(metavar="URL", help="Clone this repository, in place of DIR.")] = None,
+    revision: Annotated[str | None, typer.Option(help="The branch, tag or SHA to clone.")] = None,
+    project: Annotated[
+        str | None, typer.Option(help="Begin from this TestProject's template, and with no DIR its repository.")
+    ] = None,
+    name: Name = None,
+    image: Annotated[str | None, typer.Option(help="The image. By default, the official one for the suite.")] = None,
     shards: Annotated[str | None, typer.Option(metavar="N|auto", help="How many pods share the tests.")] = None,
     workers: Annotated[int | None, typer.Option(help="Workers in each shard.")] = None,
     working_dir: Annotated[str | None, typer.Option(help="The folder of the source that holds the config.")] = None,
@@ -62,14 +69,18 @@ def run(
     ] = None,
     reports: Annotated[Path | None, typer.Option(help="The folder for the reports.")] = None,
     logs: Annotated[bool, typer.Option("--logs", help="Also print what the install and the tests print.")] = False,
+    detach: Detach = False,
     output: Output = Format.TABLE,
+    namespace: Namespace = None,
+    context: KubeContext = None,
+    kubeconfig: KubeConfig = None,
 ) -> None:
-    """Run a suite, and exit with 0 if it Passed, 1 if it Failed, and 2 otherwise.
+    """Run a suite on the cluster, or on this computer.
 
+    It exits with 0 if the run Passed, 1 if it Failed, and 2 otherwise.
     ARGS go to `playwright test`, pytest or the command. Ctrl-C cancels the run.
     """
     import asyncio
-    import re
 
     from testrun.cli import specs
     from testrun.cli.display import Display
@@ -77,6 +88,7 @@ def run(
 
     flags = {
         "shards": int(shards) if shards and shards.isdecimal() else shards,
+        "image": image,
         "workers": workers,
         "workingDir": working_dir,
         "baseURL": base_url,
@@ -91,23 +103,41 @@ def run(
         "leakCheck": leak_check,
         "args": ctx.meta["arguments"],
     }
-    if not local:
-        raise SystemExit("Add --local.")
-    if name and not re.fullmatch("[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", name):
-        raise typer.BadParameter("must be at most 63 of a-z, 0-9, - and .", param_hint="--name")
-    folder, display = (folder or Path()).resolve(), Display(stderr=output is not Format.TABLE)
-    try:
-        wanted = specs.read(file) if file else specs.Wanted()
+    only_there = {"--git": git, "--revision": revision, "--project": project, "--detach": detach}
+    only_here = {"--session": session, "--session-url": session_url, "--redact": redact}
+    for option in (option for option, value in (only_there if local else only_here).items() if value):
+        hint = " Playwright's own goes after `--`." if option == "--project" else ""
+        raise CommandError(f"{option} {'cannot go with' if local else 'needs'} --local.{hint}")
+    if folder and (git or revision):
+        raise CommandError("Give DIR or a git source, not both.")
+    if detach and (reports or logs):
+        raise CommandError("--reports and --logs wait for the run, so they cannot go with --detach.")
+    if local or not (folder or file or git or revision or project):
+        folder = folder or Path()
+    folder, display = folder and folder.resolve(), Display(stderr=detach or output is not Format.TABLE)
+    wanted = specs.read(file) if file else specs.Wanted()
+
+    if local and folder:
         spec = specs.checked(specs.with_local_session(specs.overridden(wanted.spec, flags), session, session_url))
         from testrun.cli import local as here
 
         name = name or specs.name_from(str(wanted.metadata.get("name") or folder.name))
-        options = here.Options(folder, name, session, reports, redact or [], logs)
-        status, stored = asyncio.run(here.run(spec, options, display))
-    except specs.SpecError as error:
-        raise SystemExit(str(error)) from None
-    display.verdict(status)
-    display.say(f"Reports: {stored}")
-    if output is not Format.TABLE:
-        document(here.report(status, stored), output)
-    exits.by_phase(status.phase)
+        report = asyncio.run(here.run(spec, here.Options(folder, name, session, reports, redact or [], logs), display))
+        if output is not Format.TABLE:
+            document(report, output)
+        exits.by_phase(report["phase"])
+        return
+
+    from testrun.cli import folders, following, running, submitting
+
+    source = {key: value for key, value in {"url": git, "revision": revision}.items() if value} or None
+    request = submitting.Request(wanted, flags, name, folder, source, project)
+    manner = following.Manner(display, output, detach, logs, reports and folders.for_reports(reports, ""))
+
+    async def start(cluster: running.Cluster) -> str | None:
+        manifest = await submitting.manifest(cluster, request, display)
+        return await following.start(cluster, lambda: submitting.create(cluster, manifest), manner)
+
+    named = wanted.metadata.get("namespace")
+    if phase := running.with_api(running.Target(namespace or (named and str(named)), context), start):
+        exits.by_phase(phase)

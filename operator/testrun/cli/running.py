@@ -1,35 +1,82 @@
-"""The two places where a command runs, and how it fails in each."""
+"""Connecting a command to a cluster, and how that fails."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import ValidationError
 
-from testrun.adapters import jsonlog
-from testrun.adapters.github.client import GitHubError
+from testrun.adapters.api import Api
 from testrun.adapters.kube import Kube, KubeError
-from testrun.api.settings import Settings
+from testrun.api.exchange import ApiError
+from testrun.api.resources import TestRun
+from testrun.cli.display import safe
+from testrun.cli.exits import CommandError
 from testrun.core.text import invalid
 
+T = TypeVar("T")
 
-def in_pod(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
+
+@dataclass(frozen=True)
+class Target:
+    namespace: str | None
+    context: str | None
+    everywhere: bool = False
+
+
+@dataclass(frozen=True)
+class Cluster:
+    kube: Kube
+    api: Api
+    namespace: str
+    scope: str | None  # what to list in; None for all namespaces
+
+    async def run_or_newest(self, run: str | None) -> str:
+        if run:
+            return run
+        if not (newest := (await self.api.runs(self.namespace, limit=1)).items):
+            raise CommandError(f"There are no runs in namespace {self.namespace}.")
+        return newest[0].uid
+
+
+def on_cluster(target: Target, command: Callable[[Kube, str], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                kube, default_namespace = await stack.enter_async_context(Kube.as_kubectl(target.context))
+            except KubeError:
+                raise
+            except Exception as error:  # the client meets a damaged file with any of them, and may quote a token
+                cause = f"The kubeconfig is empty or damaged ({type(error).__name__})"
+                raise CommandError(f"{cause}. See what `kubectl config view` says of it.") from None
+            return await command(kube, target.namespace or default_namespace)
+
     try:
-        settings = Settings()
+        return asyncio.run(run())
+    except (KubeError, ApiError) as error:
+        is_setup = error.status in (0, 401, 403) and "testrun doctor" not in str(error)
+        advice = "\n`testrun doctor` checks the install and your rights." if is_setup else ""
+        raise CommandError(safe(str(error)) + advice) from None
     except ValidationError as error:
-        where = "This command runs in the operator's pod, where the Helm chart sets the TESTRUN_* variables"
-        raise SystemExit(f"{where}. Here, {invalid(error)}.") from None
-    jsonlog.start(settings.log_level)
-    asyncio.run(command(settings))
+        raise CommandError(invalid(error)) from None
 
 
-def on_cluster(context: str | None, namespace: str | None, command: Callable[[Kube, str], Awaitable[None]]) -> None:
-    async def run() -> None:
-        async with Kube.as_kubectl(context) as (kube, default_namespace):
-            await command(kube, namespace or default_namespace)
+def with_api(target: Target, command: Callable[[Cluster], Awaitable[T]]) -> T:
+    async def connected(kube: Kube, namespace: str) -> T:
+        async with Api.through(kube, target.namespace if target.everywhere else namespace) as api:
+            return await command(Cluster(kube, api, namespace, None if target.everywhere else namespace))
 
-    try:
-        asyncio.run(run())
-    except (KubeError, GitHubError) as error:
-        raise SystemExit(str(error)) from None
-    except ValidationError as error:
-        raise SystemExit(invalid(error)) from None
+    return on_cluster(target, connected)
+
+
+def run_names(target: Target) -> list[str]:
+    """For completion, which has nowhere to show an error."""
+
+    async def names(kube: Kube, namespace: str) -> list[str]:
+        return [run["metadata"]["name"] async for run in kube.list_json(TestRun, namespace)]
+
+    with contextlib.suppress(CommandError):
+        return on_cluster(target, names)
+    return []

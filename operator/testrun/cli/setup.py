@@ -16,6 +16,7 @@ from testrun.adapters.kube import Kube, KubeError
 from testrun.api.project import GitHubSettings
 from testrun.api.resources import TestProject
 from testrun.api.workloads import Secret
+from testrun.cli.exits import CommandError
 from testrun.core import appmanifest
 
 _PATIENCE = 3600  # as long as GitHub's code is valid
@@ -27,9 +28,9 @@ async def set_up(
     # GitHub shows the App's key once, so whatever could keep it from being saved is tried first.
     project = appmanifest.project(github, namespace, name)
     if not await kube.create(TestProject, project, dry_run=True):
-        raise SystemExit(f"TestProject {name} exists already in {namespace}. Choose another with --name.")
+        raise CommandError(f"TestProject {name} exists already in {namespace}. Choose another with --name.")
     if not await kube.create(Secret, appmanifest.secret(github, namespace, None), dry_run=True):
-        raise SystemExit(f"Secret {github.secret_ref.name} exists already in {namespace}. Choose another --name.")
+        raise CommandError(f"Secret {github.secret_ref.name} exists already in {namespace}. Choose another --name.")
 
     code = await _code_from_browser(github, public_url, personal=personal, browser=browser)
     async with GitHub.connect() as client:
@@ -42,7 +43,7 @@ async def set_up(
         with tempfile.NamedTemporaryFile("w", prefix="testrun-app-", suffix=".yaml", delete=False) as file:
             yaml.safe_dump_all([secret, project], file)
         advice = f"Its key is in {file.name}: `kubectl apply -f` that file, then delete it."
-        raise SystemExit(f"The App was created but not saved: {error}. {advice}") from None
+        raise CommandError(f"The App was created but not saved: {error}. {advice}") from None
     print(f"Created Secret {github.secret_ref.name} and TestProject {name} in namespace {namespace}.")
     print(f"One step is left. Install the App on {github.repository}:\n  {app.html_url}/installations/new")
 
@@ -79,6 +80,6 @@ async def _code_from_browser(github: GitHubSettings, public_url: str, *, persona
             await asyncio.to_thread(webbrowser.open, f"{here}/{state}")
         return await asyncio.wait_for(codes.get(), _PATIENCE)
     except TimeoutError:
-        raise SystemExit("No App was created within an hour. Run the command again.") from None
+        raise CommandError("No App was created within an hour. Run the command again.") from None
     finally:
         await runner.cleanup()

@@ -13,15 +13,12 @@ from pydantic import BaseModel, ValidationError
 
 from testrun.api.base import GROUP, Json, duration
 from testrun.api.spec import TestRunSpec
+from testrun.cli.exits import CommandError
 from testrun.core.text import some
 
 _BETWEEN = re.compile(r"duration\(self\) >= duration\('(\w+)'\) && duration\(self\) <= duration\('(\w+)'\)")
 _FORBIDDEN = re.compile(r"!self\.matches\('(.*)'\)")
 _TOP_LEVEL = {"apiVersion", "kind", "metadata", "spec", "status"}
-
-
-class SpecError(Exception):
-    """With a message for the user."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +45,9 @@ def read(file: Path) -> Wanted:
     try:
         return parse(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes())
     except OSError as error:
-        raise SpecError(f"{file} cannot be read: {error.strerror}.") from None
-    except SpecError as error:
-        raise SpecError(f"{file} {error}") from None
+        raise CommandError(f"{file} cannot be read: {error.strerror}.") from None
+    except CommandError as error:
+        raise CommandError(f"{file} {error}") from None
 
 
 def _documents(content: bytes) -> list[Any]:
@@ -62,9 +59,9 @@ def _documents(content: bytes) -> list[Any]:
         return list(yaml.load_all(content, _Loader))
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may be a Secret's
         line = f", on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SpecError(f"is not valid YAML: {error.problem}{line}.") from None
+        raise CommandError(f"is not valid YAML: {error.problem}{line}.") from None
     except yaml.YAMLError:
-        raise SpecError("is not text in UTF-8. Save it as UTF-8.") from None
+        raise CommandError("is not text in UTF-8. Save it as UTF-8.") from None
 
 
 def parse(content: bytes) -> Wanted:
@@ -76,9 +73,9 @@ def parse(content: bytes) -> Wanted:
     found = runs or [each for each in ours if each.get("kind") == "TestProject"]
     if len(found) != 1:
         count = f"{len(found)} of kind {found[0]['kind']}; keep one" if found else f"no `kind: TestRun` of {GROUP}"
-        raise SpecError(f"has {count}.")
+        raise CommandError(f"has {count}.")
     if unknown := sorted(map(str, found[0].keys() - _TOP_LEVEL)):
-        raise SpecError(f"has an unknown field at the top: {unknown[0]}. A run's fields go under `spec`.")
+        raise CommandError(f"has an unknown field at the top: {unknown[0]}. A run's fields go under `spec`.")
     spec, metadata = _mapping(found[0], "spec"), _mapping(found[0], "metadata")
     others = [str(each.get("kind")) for each in documents if each is not found[0]]
     return Wanted(spec, metadata, others) if runs else Wanted(_mapping(spec, "template"), {}, others)
@@ -87,7 +84,7 @@ def parse(content: bytes) -> Wanted:
 def _mapping(parent: Json, key: str) -> Json:
     found = parent.get(key) or {}
     if not isinstance(found, dict):
-        raise SpecError(f"has a `{key}` that is not a mapping of fields.")
+        raise CommandError(f"has a `{key}` that is not a mapping of fields.")
     return {name: value for name, value in found.items() if value is not None}
 
 
@@ -115,11 +112,17 @@ def with_local_session(spec: Json, file: Path | None, url: str | None) -> Json:
         return spec
     if file is None:
         if session is not None or url:
-            raise SpecError("A local run keeps its session in a JSON file. Name it with --session.")
+            raise CommandError("A local run keeps its session in a JSON file. Name it with --session.")
         return spec
     if session is None and not url:
-        raise SpecError("--session needs to know who issues its tokens: add --session-url, or -f with spec.session.")
+        raise CommandError("--session needs to know who issues its tokens: add --session-url, or -f with spec.session.")
     return spec | {"session": {"secretRef": {"name": "local"}, **(session or {}), **({"url": url} if url else {})}}
+
+
+def from_template(template: Json, spec: Json) -> Json:
+    """A project's template under a spec. A run by hand waits in the project's queue, and cancels none of it."""
+    queue = {"concurrency": template["concurrency"] | {"cancelInProgress": False}} if "concurrency" in template else {}
+    return template | queue | spec
 
 
 def name_from(text: str) -> str:
@@ -135,7 +138,7 @@ def checked(spec: Json) -> TestRunSpec:
     except ValidationError as error:
         problems = [_explained(each) for each in error.errors()]
     if problems:
-        raise SpecError(f"{some(problems, len(problems))}.")
+        raise CommandError(f"{some(problems, len(problems))}.")
     return model
 
 

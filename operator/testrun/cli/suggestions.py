@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from testrun import suggest as extra
+from testrun.cli.exits import CommandError
 from testrun.cli.options import Format, KubeContext, Namespace, Output
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="The app and its tests.")]
@@ -25,7 +26,7 @@ def _with_extra() -> Iterator[None]:
     except extra.SuggestError as error:
         from testrun.cli.display import safe
 
-        raise SystemExit(safe(str(error))) from None
+        raise CommandError(safe(str(error))) from None
 
 
 def analyze(folder: Folder = Path(), base: Base = None, output: Output = Format.TABLE) -> None:
@@ -71,7 +72,7 @@ def generate(
     """
     arguments = ["--local"] * local + ctx.meta["arguments"]
     if arguments and not verify:
-        raise SystemExit("--local and ARGS need --verify.")
+        raise CommandError("--local and ARGS need --verify.")
     arguments[:0] = [
         f"--{name}={value}" for name, value in {"namespace": namespace, "context": context}.items() if value
     ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from testrun.api.spec import TestRunSpec
-from testrun.cli.specs import SpecError
+from testrun.cli.exits import CommandError
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
@@ -20,9 +20,11 @@ def resolve(spec: TestRunSpec, caller: Mapping[str, str]) -> dict[str, str]:
             known[name] = caller[name]
         elif (key := source.secret_key_ref or source.config_map_key_ref) and not key.optional:
             kind = "Secret" if source.secret_key_ref else "ConfigMap"
-            raise SpecError(f"{name} comes from {kind} {key.name}, which a local run cannot read. Export {name} first.")
+            raise CommandError(
+                f"{name} comes from {kind} {key.name}, which a local run cannot read. Export {name} first."
+            )
     if broken := [name for name, value in known.items() if "\0" in value]:
-        raise SpecError(f"spec.env: the value of {broken[0]} holds a NUL character.")
+        raise CommandError(f"spec.env: the value of {broken[0]} holds a NUL character.")
     return known
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import re
 import shutil
 import sys
@@ -27,6 +28,11 @@ class Artifacts:
         self._taken: set[tuple[Path, int]] = set()
 
     def pytest_collection_finish(self) -> None:
+        # A local run keeps traces, which are not redacted yet, out of the user's folder.
+        if (output := os.environ.get("TESTRUN_OUTPUT")) and getattr(
+            self._config.option, "output", ""
+        ) == "test-results":
+            self._config.option.output = output
         if self._is_unset("screenshot"):
             self._config.option.screenshot = "only-on-failure"
         # Asking twice for a context's trace or video is an error.

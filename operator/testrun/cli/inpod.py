@@ -1,0 +1,21 @@
+"""Starting one of the operator's two processes."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+
+from pydantic import ValidationError
+
+from testrun.adapters import jsonlog
+from testrun.api.settings import Settings
+from testrun.cli.exits import CommandError
+from testrun.core.text import invalid
+
+
+def start(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        where = "This command runs in the operator's pod, where the Helm chart sets the TESTRUN_* variables"
+        raise CommandError(f"{where}. Here, {invalid(error)}.") from None
+    jsonlog.start(settings.log_level)
+    asyncio.run(command(settings))
