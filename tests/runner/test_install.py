@@ -28,7 +28,7 @@ def test_bare_specs_in_a_config_map_get_the_images_playwright(runner: Runner, op
     write(runner.folder / "browsers", {".docker-info": '{"driverVersion": "1.56.1"}'})
     runner.env["PLAYWRIGHT_BROWSERS_PATH"] = str(runner.folder / "browsers")
     runner.run(source="configMap", image="playwright:v1.50.0-noble")
-    assert operator.shards[0][0] == protocol.Prepared("1.56.1")
+    assert operator.shards[0][0].playwright_version == "1.56.1"
     assert [test.file for test in operator.planned()] == ["e2e/a.spec.ts"]
     assert operator.outcomes() == {"passes": "passed"}
     assert "a.spec.ts:2:5 › passes" in runner.log

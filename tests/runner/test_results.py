@@ -102,7 +102,7 @@ def test_a_suite_is_streamed_stored_and_merged(runner: Runner, operator: Recorde
         "serial › never runs": "notRun",
         "flaky": "flaky",
     }
-    assert operator.shards[0][0] == protocol.Prepared(version)
+    assert operator.shards[0][0].playwright_version == version
     assert operator.shards[0][-2:] == [protocol.Ended("failed"), protocol.Uploaded([1])]
 
     tests = {test.title: test for test in operator.planned()}
