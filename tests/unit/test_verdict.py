@@ -61,6 +61,7 @@ def test_each_ending_has_its_reason(ended, counts, phase, reason):
 def test_shards_that_cloned_different_commits_are_an_error():
     shards = [shard(i, "passed", prepared=Prepared("1.66.1", commit * 40)) for i, commit in enumerate("ab")]
     assert judge(run(shards=2), progress(*shards, passed=2)).reason == "SourceChanged"
+    assert has_faults_outside_tests(run(shards=2).spec, progress(*shards, failed=1))
 
 
 @pytest.mark.parametrize(

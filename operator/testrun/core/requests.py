@@ -90,7 +90,7 @@ def cancellation(why: str) -> Json:
 def can_carry_over(earlier: TestRun, run: TestRun) -> bool:
     """Old results may count only if they are of the same tests, on the same code, and left something to run."""
     tested = {"project", "source", "working_dir", "image", "install", "args", "base_url", "env", "env_from"}
-    tested |= {"framework", "command", "viewports", "session", "evidence", "quarantine"}
+    tested |= {"framework", "command", "viewports", "session", "evidence", "quarantine", "pod_template", "leak_check"}
     before, now = (each.spec.trigger and each.spec.trigger.commit for each in (earlier, run))
     may_have_moved = earlier.spec.source and earlier.spec.source.git and not (before or tested_commit(earlier))
     summary = earlier.status.summary

@@ -23,10 +23,16 @@ def _leaks(spec: TestRunSpec, progress: Progress) -> list[str]:
     return [each.command for each in progress.leftovers if each.kind != "other" or spec.leak_check == "strict"]
 
 
+def _sources(progress: Progress) -> set[str]:
+    return {prepared.commit or prepared.content for prepared in progress.prepared}
+
+
 def has_faults_outside_tests(spec: TestRunSpec, progress: Progress) -> bool:
     """A failed test hides these in the verdict, and running that test again would not bring them back."""
     errors = [error for error in progress.errors if not error.message.startswith("Testing stopped early")]
-    return bool(errors or _leaks(spec, progress)) or any(shard.evidence for shard in progress.everyone.values())
+    if errors or _leaks(spec, progress) or len(_sources(progress)) > 1:
+        return True
+    return any(shard.evidence for shard in progress.everyone.values())
 
 
 def failure_limit(run: TestRun, suite: Suite) -> int | None:
@@ -59,9 +65,9 @@ def judge(run: TestRun, progress: Progress) -> Standing | None:
             return timed_out(spec, progress)
         if ending.problem:
             return Standing(Phase.ERROR, ending.problem.reason, ending.problem.message)
-    if len(commits := {prepared.commit for prepared in progress.prepared}) > 1:
-        listed = ", ".join(sorted(str(commit)[:12] for commit in commits))
-        message = f"The revision moved while shards cloned it ({listed}). Run again, or give a SHA as the revision."
+    if len(sources := _sources(progress)) > 1:
+        listed = ", ".join(sorted(source[:12] for source in sources))
+        message = f"The source changed between two pods ({listed}). Run again, or pin it by a SHA or a digest."
         return Standing(Phase.ERROR, "SourceChanged", message)
     if len(endings) == run.pods:
         return _judge_whole(spec, progress, endings)
