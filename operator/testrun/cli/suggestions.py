@@ -9,7 +9,7 @@ import typer
 
 from testrun import suggest as extra
 from testrun.cli.exits import CommandError
-from testrun.cli.options import Format, KubeContext, Namespace, Output
+from testrun.cli.options import Format, KubeConfig, KubeContext, Namespace, Output
 
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", exists=True, file_okay=False, help="The app and its tests.")]
 Base = Annotated[str | None, typer.Option(metavar="REF", help="Find what has changed since this branch or commit.")]
@@ -65,6 +65,7 @@ def generate(
     output: Output = Format.TABLE,
     namespace: Namespace = None,
     context: KubeContext = None,
+    kubeconfig: KubeConfig = None,
 ) -> None:
     """Write drafts of the suggested tests.
 
