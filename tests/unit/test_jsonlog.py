@@ -2,8 +2,11 @@ import asyncio
 import json
 import logging
 
+from aiohttp import web
+
 from testrun.adapters import jsonlog
 from testrun.adapters.workqueue import WorkQueue
+from testrun.server.serving import serving
 from tests.unit.builders import run
 
 
@@ -24,3 +27,13 @@ async def test_a_failed_step_is_one_line_that_names_its_own_run(caplog):
     lines = [json.loads(line) for line in caplog.text.splitlines()]
     assert [line.get("run") for line in lines] == ["a", "b", None]
     assert lines[0]["exception"].endswith('two\n"lines"')
+
+
+async def test_a_malformed_header_is_not_quoted(caplog):
+    caplog.handler.setFormatter(jsonlog.Formatter())
+    async with serving(web.Application(), 0, "127.0.0.1") as port:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"GET /healthz HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer hunter2\r\r\n\r\n")
+        await reader.read()
+        writer.close()
+    assert ("BadHttpMessage" in caplog.text, "hunter2" in caplog.text) == (True, False)

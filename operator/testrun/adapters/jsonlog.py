@@ -5,6 +5,8 @@ import logging
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from aiohttp.http import HttpProcessingError
+
 from testrun.api.resources import TestRun
 
 _subject: ContextVar[dict[str, str] | None] = ContextVar("subject", default=None)
@@ -25,7 +27,11 @@ class Formatter(logging.Formatter):
             **(_subject.get() or {}),
             **getattr(record, "fields", {}),
         }
-        return json.dumps(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
+        if record.exc_info:
+            error = record.exc_info[1]
+            quotes_request = isinstance(error, HttpProcessingError)  # the line at fault may hold a token
+            line["exception"] = type(error).__name__ if quotes_request else self.formatException(record.exc_info)
+        return json.dumps(line)
 
 
 def start(level: str) -> None:
