@@ -4,6 +4,7 @@ import io
 import os
 import tarfile
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,13 @@ def test_a_folders_uploads_share_a_scope_that_is_never_a_projects():
 
     assert scope("a", "mine") == scope("b", "mine")
     assert len({scope("a", "mine"), scope("a", "yours"), scope("a", "shop"), names.scope(run(project="shop"))}) == 4
+
+
+def test_a_check_does_not_hold_the_paths_in_memory(tmp_path):
+    folder = "/".join(["x" * 240] * 4)
+    file = archive(tmp_path / "upload", {f"{folder}/😀{number}": b"" for number in range(1000)})
+    tracemalloc.start()
+    uploads.check(file)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3_000_000  # the paths take 4 MB

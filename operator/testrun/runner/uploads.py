@@ -1,6 +1,7 @@
 """Reads an uploaded working copy. The operator checks it by the same rules by which the runner unpacks it."""
 
 import gzip
+import hashlib
 import shutil
 import tarfile
 import zlib
@@ -34,7 +35,12 @@ class _Archive(gzip.GzipFile):
         return super().read(size)
 
 
-def _admit(entry: tarfile.TarInfo, kinds: dict[str, str]) -> PurePosixPath:
+def _key(path: PurePosixPath) -> bytes:
+    """The paths themselves could fill the memory."""
+    return hashlib.blake2b(str(path).encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def _admit(entry: tarfile.TarInfo, kinds: dict[bytes, str]) -> PurePosixPath:
     """Only new names in plain folders, so nothing is ever written through a link."""
     path, shown = PurePosixPath(entry.name), ascii(entry.name[:200])
     if path.is_absolute() or ".." in path.parts or "\0" in entry.name + entry.linkname:
@@ -42,21 +48,21 @@ def _admit(entry: tarfile.TarInfo, kinds: dict[str, str]) -> PurePosixPath:
     name, link = (text.encode(errors="replace") for text in (entry.name, entry.linkname))
     if max(len(name), len(link)) > _MAX_PATH_BYTES or max(map(len, name.split(b"/"))) > _MAX_NAME_BYTES:
         raise InvalidUploadError(f"{shown} is too long a path")
-    is_copy = entry.islnk() and kinds.get(str(PurePosixPath(entry.linkname))) == "file"
+    is_copy = entry.islnk() and kinds.get(_key(PurePosixPath(entry.linkname))) == "file"
     is_file = entry.isreg() and not entry.issparse() and entry.size >= 0
     if not (is_file or is_copy or entry.isdir() or (entry.issym() and link)):
         raise InvalidUploadError(f"{shown} is no file, folder or link")
-    if any(kinds.setdefault(str(parent), "folder") != "folder" for parent in path.parents):
+    if any(kinds.setdefault(_key(parent), "folder") != "folder" for parent in path.parents):
         raise InvalidUploadError(f"{shown} lies under a file or a link")
     kind = "folder" if entry.isdir() else "link" if entry.issym() else "file"
-    if str(path) in kinds and not kinds[str(path)] == kind == "folder":
+    if (key := _key(path)) in kinds and not kinds[key] == kind == "folder":
         raise InvalidUploadError(f"{shown} comes twice")
-    kinds[str(path)] = kind
+    kinds[key] = kind
     return path
 
 
 def _entries(file: Path) -> Iterator[tuple[PurePosixPath, tarfile.TarInfo, Iterator[bytes]]]:
-    kinds, sizes, total, count = {".": "folder"}, dict[str, int](), 0, 0
+    kinds, sizes, total, count = {_key(PurePosixPath()): "folder"}, dict[bytes, int](), 0, 0
     with _Archive(file) as stream, tarfile.TarFile(fileobj=stream) as tar:
 
         def content(left: int) -> Iterator[bytes]:
@@ -69,8 +75,8 @@ def _entries(file: Path) -> Iterator[tuple[PurePosixPath, tarfile.TarInfo, Itera
 
         while entry := tar.next():
             path, count = _admit(entry, kinds), count + 1
-            sizes[str(path)] = sizes[str(PurePosixPath(entry.linkname))] if entry.islnk() else max(0, entry.size)
-            total += sizes[str(path)]
+            sizes[_key(path)] = sizes[_key(PurePosixPath(entry.linkname))] if entry.islnk() else max(0, entry.size)
+            total += sizes[_key(path)]
             if total > protocol.MAX_UPLOAD_UNPACKED_BYTES:
                 raise TooLargeError(f"it unpacks to more than {protocol.MAX_UPLOAD_UNPACKED_BYTES} bytes")
             if max(count, len(kinds) - 1) > protocol.MAX_UPLOAD_ENTRIES:
