@@ -36,6 +36,7 @@ class Kubernetes:
     def __init__(self):
         self.rights = {"admin": {"": EDIT}, "ann": {"shop": EDIT}, "bob": {"blog": EDIT}, "viewer": {"shop": READ}}
         self.issued, self.objects, self.services = {}, {}, {}
+        self.denied, self.reviewed = set(), []  # resources, whatever the rights; tokens
 
     def add(self, plural, namespace, name, **body):
         now = datetime.now(UTC).isoformat()
@@ -56,12 +57,14 @@ class Kubernetes:
         spec, kind = (await request.json())["spec"], request.match_info["kind"]
         if kind == "tokenreviews":
             token, audiences = spec["token"], spec["audiences"]
+            self.reviewed.append(token)
             is_valid = self.issued.get(token) == audiences if audiences else token in self.rights
             user = {"username": SHARED if token in self.issued else token}
             status = {"authenticated": True, "user": user, "audiences": audiences} if is_valid else {}
         elif kind == "subjectaccessreviews":
             asked, rights = spec["resourceAttributes"], (self.rights | {SHARED: {"": EDIT}})[spec["user"]]
             status = {"allowed": any(asked["verb"] in rights.get(each, ()) for each in ("", asked["namespace"]))}
+            status["allowed"] &= asked["resource"] not in self.denied
         else:
             status = {"nonResourceRules": [{"nonResourceURLs": ["/healthz", "/testrun.dev/operators/ops/testrun"]}]}
         return web.json_response({"status": status})
@@ -163,5 +166,6 @@ async def serve(folder, **settings):
             add_run=add_run,
             add_project=add_project,
             api=api,
+            kube_with=kube_with,
             through_kubernetes=through_kubernetes,
         )

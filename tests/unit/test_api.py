@@ -14,7 +14,7 @@ from aiohttp.test_utils import make_mocked_request
 from yarl import URL
 
 from bench.catalog import fill
-from testrun.adapters import logs, uploads
+from testrun.adapters import logs, signin, uploads
 from testrun.adapters.database import deliveries, results, runs
 from testrun.api.exchange import ApiError
 from testrun.api.resources import TestRun
@@ -360,3 +360,48 @@ async def test_an_upload_stays_in_its_namespace_for_as_long_as_a_run_names_it(se
     assert await left_after(2) == {used.id}
     await served.database.write(runs.remove, run.metadata.uid)
     assert await left_after(2) == set()
+
+
+async def test_only_uploads_that_no_run_names_meet_the_namespaces_budget(tmp_path):
+    async with serve(tmp_path, storage_size=100) as served:
+        api, file = await served.api("admin"), tmp_path / "upload.tar.gz"
+        for name in "abc":
+            uploaded = await api.upload("shop", archive(file, {name: b""}))
+            await served.add_run(name, source={"upload": {"id": uploaded.id}})
+        await api.upload("shop", archive(file, {"unused": b""}))
+        status, message = await refused(api.upload("shop", archive(file, {"more": b""})))
+        assert (status, "no run names" in message, len(await served.store.list(names.UPLOADS))) == (507, True, 4)
+        await api.upload("blog", file)
+
+
+async def test_invalid_tokens_cost_few_reviews_and_keep_out_only_new_ones_for_a_second(served):
+    async def status(token):
+        return (await served.http.get("/api/v1/whoami", headers=by(token))).status
+
+    assert [await status(token) for token in ["stale"] * 10 + ["ann"]] == [401] * 10 + [200]
+    assert served.kubernetes.reviewed.count("stale") == 2
+    *junk, known = await asyncio.gather(*(status(f"junk{number}") for number in range(50)), status("ann"))
+    assert (set(junk), known) == ({401, 429}, 200)
+    assert len(set(served.kubernetes.reviewed)) < 30
+    await asyncio.sleep(1.1)
+    assert await status("bob") == 200
+
+
+async def test_a_caller_holds_only_so_many_streams(tmp_path):
+    async with serve(tmp_path, api_requests_per_minute=2) as served:
+        run = await served.add_run(status=RUNNING)
+
+        async def stream(path, user="ann"):
+            return await served.http.get(path, headers=by(user) | {"Accept": "text/event-stream"})
+
+        watch, page = await stream(f"{RUN}/watch"), await stream("/")
+        assert [(await stream(path)).status for path in (f"{RUN}/watch", f"{RUN}/log?follow=true", "/")] == [429] * 3
+        assert (watch.status, page.status, (await stream(f"{RUN}/watch", "viewer")).status) == (200, 200, 200)
+        await finish(served, run)
+        await watch.read()
+        assert (await stream(f"{RUN}/watch")).status == 200
+
+
+async def test_ones_own_token_is_the_kubeconfigs(served):
+    assert await signin.own_token(await served.kube_with("viewer")) == "viewer"
+    assert "has no token" in (await refused(signin.own_token(await served.kube_with())))[1]

@@ -204,3 +204,15 @@ async def test_a_delivery_is_replayed_and_a_run_started_from_a_project(site):
         await asyncio.sleep(0.02)
     await site.database.write(deliveries.settle, due[0], ignored("the filter has changed"))
     assert "the filter has changed" in await (await replaying).text()
+
+
+@pytest.mark.parametrize(
+    ("denied", "path", "shown"),
+    [("testprojects", "/projects/blog/web", "that you may read"), ("testruns", "/projects", "may not list its runs")],
+)
+async def test_a_right_on_only_runs_or_only_projects_shows_those(site, denied, path, shown):
+    site.add_project("web", "blog")
+    await add_run(site, project="web")
+    site.kubernetes.denied.add(denied)
+    await sign_in(site, "bob")
+    assert shown in await text(site, path)

@@ -61,8 +61,10 @@ async def test_a_test_is_flaky_by_a_retry_or_by_two_outcomes_on_one_commit(datab
             "retried": "knownFlaky",
             "fixed": "new",
         }
+        runs.remove(db, "uid-one")
+        assert flakes(db) == {"retried": 2, "both": 1}
         runs.remove(db, "uid-two")
-        assert flakes(db) == {"retried": 2}
+        assert flakes(db) == {"retried": 1}
 
     await database.write(story)
 

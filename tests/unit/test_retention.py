@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -26,8 +27,9 @@ def context(tmp_path, monkeypatch):
         yield SimpleNamespace(database=database, store=Artifacts(settings.artifacts_dir), settings=settings)
 
 
-async def add(context, name, size, *, stored=True, tests=0):
-    each, write = run(name), context.database.write
+async def add(context, name, size, *, stored=True, tests=0, ended=None, **spec):
+    each, write = run(name, **spec), context.database.write
+    each = each.model_copy(update={"status": each.status.model_copy(update={"completion_time": ended})})
     await write(runs.save, each)
     planned = Planned([TestCase(str(number), "", "a.ts", 1, "x" * 500) for number in range(tests)])
     await write(results.record, each, 0, Batch("pod", 0, [planned]), T0)
@@ -58,6 +60,28 @@ async def test_the_oldest_files_go_first_but_never_a_running_runs_or_the_cache(c
     assert (await left(context), await context.store.size("_cache")) == ({"running", "d"}, 1)
 
 
+async def test_the_run_that_ended_last_stays_however_early_it_began(context):
+    await add(context, "long", 6 * MB, ended=T0 + timedelta(hours=1))
+    await add(context, "short", 6 * MB, ended=T0)
+    await storing.make_room(context)
+    assert await left(context) == {"long"}
+
+
+async def test_an_upload_counts_once_and_goes_with_its_last_run(context):
+    for digit in "123":
+        await context.store.put(names.upload("ns", digit * 64), b"x" * 3 * MB, 3 * MB)
+    for name, digit in zip("abcd", "1223", strict=True):
+        await add(context, name, 0, source={"upload": {"id": digit * 64}})
+    await storing.make_room(context)
+    assert await left(context) == {"a", "b", "c", "d"}
+
+    await context.store.put(names.upload("ns", "4" * 64), b"x" * 3 * MB, 3 * MB)  # its run is yet to come
+    for _ in range(2):
+        await storing.make_room(context)
+        assert await left(context) == {"b", "c", "d"}
+        assert {path[-1] for path in await context.store.list(names.UPLOADS)} == {"2", "3", "4"}
+
+
 async def test_the_database_stays_within_its_share(context):
     read = context.database.read
     await context.database.write(fill, runs=30, tests=20)
@@ -76,7 +100,7 @@ async def test_the_database_stays_within_its_share(context):
 amounts = st.integers(0, 10**11)
 
 
-@given(st.builds(retention.Volume, amounts, amounts, amounts, amounts), st.lists(st.integers(1, 10**10), max_size=9))
+@given(st.builds(retention.Volume, *[amounts] * 5), st.lists(st.integers(1, 10**10), max_size=9))
 def test_what_stays_fits_and_nothing_goes_while_there_is_plenty_of_room(volume, sizes):
     gone = retention.runs_to_expire(volume, sizes)
     assert len(sizes[gone:]) == min(1, len(sizes)) or sum(sizes[gone:]) <= volume.capacity

@@ -40,6 +40,13 @@ async def find_operator(kube: "Kube", namespace: str | None) -> Operator:
     return found[0]
 
 
+async def own_token(kube: "Kube") -> str:
+    scheme, _, token = str((await kube.request_options())["headers"].get("Authorization", "")).partition(" ")
+    if scheme != "Bearer":
+        raise ApiError(400, "Your kubeconfig has no token. Without --own, you get a ServiceAccount's.")
+    return token
+
+
 async def issue(kube: "Kube", namespace: str | None, lifetime: timedelta, account: str | None = None) -> Token:
     """A ServiceAccount's token that only our API accepts. Kubernetes decides who may have one."""
     if not SHORTEST <= lifetime <= LONGEST:
@@ -57,5 +64,6 @@ async def issue(kube: "Kube", namespace: str | None, lifetime: timedelta, accoun
     raise ApiError(
         403,
         f"You may not create a token for ServiceAccount {tried}, or it does not exist. You need `create` on "
-        f"serviceaccounts/token for {name} in namespace {where}, and that account needs rights on testruns.",
+        f"serviceaccounts/token for {name} in namespace {where}, and that account needs rights on testruns. "
+        "If your kubeconfig has a token, `testrun token --own` prints it.",
     )

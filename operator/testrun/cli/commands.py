@@ -237,6 +237,7 @@ def replay(
 def token(
     lifetime: Annotated[str, typer.Option("--duration", help="How long it lasts; 10m at least.")] = "1h",
     account: Annotated[str | None, typer.Option("--service-account", help="Whose rights it has.")] = None,
+    own: Annotated[bool, typer.Option("--own", help="Print your kubeconfig's token, with all your rights.")] = False,
     output: Output = Format.TABLE,
     namespace: Namespace = None,
     context: KubeContext = None,
@@ -252,6 +253,15 @@ def token(
     from testrun.cli import running
     from testrun.cli.output import document
 
+    if own:
+        if account or lifetime != "1h":
+            raise typer.BadParameter("goes with neither --service-account nor --duration", param_hint="--own")
+        value = running.on_cluster(running.Target(namespace, context), lambda kube, _: signin.own_token(kube))
+        if output is Format.TABLE:
+            print(value)
+        else:
+            document({"token": value}, output)
+        return
     try:
         span = duration(TypeAdapter(Duration).validate_python(lifetime))
     except ValidationError:

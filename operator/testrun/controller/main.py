@@ -1,12 +1,11 @@
 """Starts the operator."""
 
 from contextlib import AsyncExitStack, aclosing, closing
-from datetime import UTC, datetime
 from functools import partial
 
 from prometheus_client import start_http_server
 
-from testrun.adapters import metrics, uploads
+from testrun.adapters import metrics
 from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
@@ -95,7 +94,6 @@ async def run(settings: Settings) -> None:
                 return _ROOM_SECONDS
             await caches.trim()
             await storing.remove_expired(context)
-            await uploads.remove_unused(context.store, database, datetime.now(UTC))
             return _SWEEP_SECONDS
 
         reconciler, sweeper = Reconciler(context), WorkQueue(sweep, at_once=1)

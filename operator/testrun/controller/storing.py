@@ -3,7 +3,7 @@
 import logging
 from datetime import UTC, datetime
 
-from testrun.adapters import metrics, volume
+from testrun.adapters import metrics, uploads, volume
 from testrun.adapters.database import history, runs, upkeep
 from testrun.controller.context import Context
 from testrun.core import retention
@@ -32,14 +32,24 @@ async def make_room(context: Context) -> None:
         await _expire(context, oldest)
         await database.write(upkeep.make_room, oldest.uid, datetime.now(UTC))
 
-    kept = await database.read(upkeep.with_files)
-    space = retention.Volume(capacity, volume.room(settings.artifacts_dir), used, settings.cache_size)
-    sizes = [run.size for run in kept]
-    for kind, size in {"database": used, "artifacts": sum(sizes), "free": max(0, space.free)}.items():
+    uploaded = await uploads.remove_unused(context.store, database, datetime.now(UTC))
+    finished = await database.read(upkeep.with_files)
+    sizes, waiting = {run.uid: run.size for run in finished}, 0
+    places = {uid: place for place, uid in enumerate(sizes)}
+    for upload in uploaded:
+        if upload.runs and all(uid in places for uid in upload.runs):
+            sizes[max(upload.runs, key=places.__getitem__)] += upload.size  # it goes with the last of them
+        else:
+            waiting += upload.size
+    kept = [run for run in finished if sizes[run.uid]]
+    space = retention.Volume(capacity, volume.room(settings.artifacts_dir), used, settings.cache_size, waiting)
+    for kind, size in {"database": used, "artifacts": sum(sizes.values()), "free": max(0, space.free)}.items():
         metrics.STORAGE.labels(kind).set(size)
-    for run in kept[: retention.runs_to_expire(space, sizes)]:
-        log.info("Removing the files of %s, to make room", run.folder)
-        await _expire(context, run)
+    if going := kept[: retention.runs_to_expire(space, [sizes[run.uid] for run in kept])]:
+        for run in going:
+            log.info("Removing the files of %s, to make room", run.folder)
+            await _expire(context, run)
+        await uploads.remove_unused(context.store, database, datetime.now(UTC))
 
 
 async def _expire(context: Context, run: upkeep.Kept) -> None:

@@ -89,7 +89,8 @@ async def _answer(operation: Operation, request: web.Request) -> web.StreamRespo
     if operation.media == "redirect" and FORWARDER_HEADER in request.headers:
         arguments["origin"] = ""
     if operation.streams:
-        return await _lines(request, operation.call(service, **arguments))
+        with request.app[gate.GATE].streaming(service.caller):
+            return await _lines(request, operation.call(service, **arguments))
 
     answer = await operation.call(service, **arguments)
     if operation.media == "redirect":

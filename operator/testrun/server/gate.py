@@ -1,16 +1,21 @@
 """Signing in, by a header or a cookie, and the rate limit."""
 
+import asyncio
+import hashlib
 import math
 import secrets
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from aiohttp import web
 from cachetools import TTLCache
-from limits import RateLimitItemPerMinute
+from limits import RateLimitItemPerMinute, RateLimitItemPerSecond
 from limits.aio.storage import MemoryStorage
 from limits.aio.strategies import MovingWindowRateLimiter
 
-from testrun.adapters.access import Caller
+from testrun.adapters.access import INVALID_TOKEN, REVIEWS_AT_ONCE, Caller
 from testrun.api.exchange import TOKEN_HEADER, ApiError
 from testrun.core import browsers, clients
 from testrun.server import proxied
@@ -20,12 +25,19 @@ from testrun.server.service import Service
 
 _LIGHT_FACTOR = 20  # one page can show many screenshots
 _SESSION_SECONDS = 12 * 3600
+# By the second, since many can share an address and must not wait long for one of them.
+_BAD_TOKENS = RateLimitItemPerSecond(5)
 
 
 class Gate:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
+        # These two by the token's hash.
+        self._valid: TTLCache[bytes, bool] = TTLCache(maxsize=10_000, ttl=_SESSION_SECONDS)
+        self._invalid: TTLCache[bytes, bool] = TTLCache(maxsize=10_000, ttl=10)
+        self._newcomers = asyncio.Semaphore(REVIEWS_AT_ONCE // 2)  # the rest is for tokens that were valid
+        self._streams: Counter[str] = Counter()
         # A token can be too long for a cookie, and may be good for the whole cluster. It stays here.
         self.tokens: TTLCache[str, str] = TTLCache(maxsize=10_000, ttl=_SESSION_SECONDS)
         self.secure = backend.settings.api_url.startswith("https://")
@@ -38,23 +50,55 @@ class Gate:
             wait = max(1, math.ceil((await self._limiter.get_window_stats(limit, *key)).reset_time - time.time()))
             raise ApiError(429, f"More than {allowed} requests in a minute. Try again in {wait} s.", wait)
 
+    def _address(self, request: web.Request) -> str:
+        proxies = 1 if proxied.is_proxied(request) else self.backend.settings.api_trusted_proxies
+        return clients.address(request.remote or "", request.headers.getall("X-Forwarded-For", []), proxies)
+
     async def count_stranger(self, request: web.Request) -> None:
         """Only those who are not signed in count by address, so they can lock out nobody who is."""
-        proxies = 1 if proxied.is_proxied(request) else self.backend.settings.api_trusted_proxies
-        forwarded = request.headers.getall("X-Forwarded-For", [])
-        await self.count("address", clients.address(request.remote or "", forwarded, proxies))
+        await self.count("address", self._address(request))
+
+    @contextmanager
+    def streaming(self, caller: Caller) -> Iterator[None]:
+        allowed, own = self.backend.settings.api_requests_per_minute, Counter([caller.allowance])
+        if allowed and self._streams[caller.allowance] >= allowed:
+            raise ApiError(429, f"{allowed} streams are open already. Close one, or raise api.requestsPerMinute.", 15)
+        self._streams += own
+        try:
+            yield
+        finally:
+            self._streams -= own
+
+    async def _username(self, token: str, address: str) -> str:
+        """Anyone can send tokens, and each new one costs Kubernetes two reviews."""
+        digest = hashlib.sha256(token.encode(errors="surrogatepass")).digest()
+        is_new = digest not in self._valid
+        async with self._newcomers if is_new else nullcontext():
+            if digest in self._invalid:
+                raise ApiError(401, INVALID_TOKEN)
+            if is_new and not await self._limiter.test(_BAD_TOKENS, "tokens", address):
+                raise ApiError(429, "Too many invalid tokens come from your address. Try again in 1 s.", 1)
+            try:
+                user = await self.backend.access.user(token)
+            except ApiError:
+                self._valid.pop(digest, None)
+                self._invalid[digest] = True
+                await self._limiter.hit(_BAD_TOKENS, "tokens", address)
+                raise
+        self._valid[digest] = True
+        return str(user["username"])
 
     async def admit(self, request: web.Request, token: str, *, by_cookie: bool, light: bool = False) -> Caller:
         try:
             if not token:
                 raise ApiError(401, "Sign in: send a Kubernetes token as `Authorization: Bearer`.")
             with as_api_errors():
-                user = await self.backend.access.user(token)
+                name = await self._username(token, self._address(request))
         except ApiError as error:
             if error.status == 401:
                 await self.count_stranger(request)
             raise
-        caller = Caller(user["username"], token, by_cookie)
+        caller = Caller(name, token, by_cookie)
         await self.count("user", caller.allowance, light=light)
         return caller
 

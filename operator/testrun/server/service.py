@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Literal, TypeVar
 
-from testrun.adapters import uploads
+from testrun.adapters import uploads, volume
 from testrun.adapters.access import Caller
 from testrun.adapters.database import catalog, deliveries, paging, runs, trends
 from testrun.adapters.github import reads
@@ -23,7 +23,7 @@ from testrun.api.resources import TestProject, TestRun
 from testrun.api.spec import Trigger
 from testrun.api.status import Phase
 from testrun.api.views import DeliveryView, Page, RunBrief, RunDetail, Shown, TestOccurrence, TestResult, TestStats
-from testrun.core import links, names, requests
+from testrun.core import links, names, requests, retention
 from testrun.core.decisions import Decision
 from testrun.runner import protocol
 from testrun.server.backend import Backend
@@ -344,7 +344,9 @@ class Service:
     async def upload(self, namespace: str, content: AsyncIterable[bytes]) -> Uploaded:
         """Takes a working copy, as a tar.gz, for the runs of this namespace."""
         await self.require("create", namespace)
-        return await uploads.save(self.backend.store, namespace, content)
+        settings = self.backend.settings
+        budget = retention.unused_uploads_limit(volume.capacity(settings.artifacts_dir, settings.storage_size))
+        return await uploads.save(self.backend.store, self.backend.database, namespace, content, budget)
 
 
 def _failed(run: RunDetail) -> list[int]:

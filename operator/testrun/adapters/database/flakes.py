@@ -44,7 +44,8 @@ def note(db: Connection, run: TestRun, now: datetime) -> None:
     found = db.scalars(query.having(mixed, func.max(tests.c.run == uid)))
     shared = {"scope": names.scope(run), "occasion": run.commit or uid, "run": uid, "seen_at": now.timestamp()}
     if rows := [shared | {"test": test} for test in found]:
-        db.execute(insert(flakes).on_conflict_do_nothing(), rows)
+        latest = {"run": uid, "seen_at": now.timestamp()}  # retention takes the earlier run first
+        db.execute(insert(flakes).on_conflict_do_update(flakes.primary_key.columns, set_=latest), rows)
 
 
 def _failing_on_default(db: Connection, run: TestRun, failed: Collection[str]) -> set[str]:

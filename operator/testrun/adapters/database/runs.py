@@ -83,11 +83,11 @@ def of_commit(db: Connection, project: TestProject, commit: str) -> list[TestRun
     return [run for run in found if run.spec.project == project.metadata.name]
 
 
-def uploads(db: Connection) -> set[str]:
-    """Those that a run whose files are still kept was made from, as paths of the store."""
+def uploads(db: Connection) -> list[tuple[str, str, float, bool]]:
+    """Of each run of an upload: that upload's path in the store, the uid, its creation and whether it has expired."""
     digest = runs.c.resource[("spec", "source", "upload", "id")].as_string()
-    used = select(runs.c.namespace, digest).where(digest.is_not(None), ~runs.c.expired)
-    return {names.upload(*row) for row in db.execute(used)}
+    query = select(runs.c.namespace, digest, runs.c.uid, runs.c.created_at, runs.c.expired).where(digest.is_not(None))
+    return [(names.upload(namespace, name), uid, at, gone) for namespace, name, uid, at, gone in db.execute(query)]
 
 
 def remove(db: Connection, uid: str) -> None:

@@ -77,7 +77,7 @@ tests = Table(
     Column("quarantined", Boolean, nullable=False, server_default=false()),
 )
 
-# Each time that a test proved flaky. It is forgotten with the run that showed it.
+# Each time that a test proved flaky. It is forgotten with the last run that showed it.
 flakes = Table(
     "flakes",
     metadata,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, select, text, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, extract, func, select, text, update
 
 from testrun.adapters.database import deliveries, history
 from testrun.adapters.database.tables import flakes, runs, tests
@@ -12,6 +12,7 @@ from testrun.core import redelivery
 _USED = text(
     "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 )
+_ENDED = func.coalesce(extract("epoch", runs.c.resource[("status", "completionTime")].as_string()), runs.c.created_at)
 
 
 class Kept(NamedTuple):
@@ -27,7 +28,7 @@ def size(db: Connection) -> int:
 
 def _oldest_first(db: Connection, condition: ColumnElement[bool], limit: int | None = None) -> list[Kept]:
     query = select(runs.c.uid, runs.c.artifacts, runs.c.artifact_bytes).where(condition)
-    return [Kept(*row) for row in db.execute(query.order_by(runs.c.created_at).limit(limit))]
+    return [Kept(*row) for row in db.execute(query.order_by(_ENDED, runs.c.created_at).limit(limit))]
 
 
 def archived_before(db: Connection, moment: datetime) -> list[Kept]:
@@ -39,7 +40,8 @@ def unmeasured(db: Connection) -> list[Kept]:
 
 
 def with_files(db: Connection) -> list[Kept]:
-    return _oldest_first(db, runs.c.artifact_bytes > 0)
+    """Also those that may have nothing but an upload."""
+    return _oldest_first(db, (runs.c.artifact_bytes > 0) | ((runs.c.artifact_bytes == 0) & ~runs.c.expired))
 
 
 def oldest_with_records(db: Connection) -> Kept | None:

@@ -28,6 +28,7 @@ async def _projects(request: web.Request, service: Service) -> View:
     latest = {
         each.key: (await service.runs(each.metadata.namespace, project=each.metadata.name, limit=_LATEST_RUNS)).items
         for each in projects.items
+        if await service.may("list", each.metadata.namespace)
     }
     return View("projects.html", {"projects": projects, "latest": latest}, live=True)
 
@@ -37,8 +38,8 @@ async def _view(template: str, request: web.Request, service: Service, *, live: 
     try:
         project = await service.project(namespace, name)
     except ApiError as error:
-        # A project's history outlives it.
-        if error.status != 404 or not (await service.runs(namespace, project=name, limit=1)).items:
+        # A project's history outlives it, and needs no right to read it.
+        if error.status not in (403, 404) or not (await service.runs(namespace, project=name, limit=1)).items:
             raise
         project = None
     shared = {

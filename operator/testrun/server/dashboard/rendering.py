@@ -109,15 +109,16 @@ def page(handle: _Handle) -> Handler:
             with as_api_errors():
                 service = await gate.service(request, light=streaming)
                 view = await handle(request, service)
+            if streaming and isinstance(view, View):
+                with request.app[gate.GATE].streaming(service.caller):
+                    return await _stream(request, service, view, handle)
         except ApiError as error:
             if error.status == 401 and not streaming:
                 had_cookie = request.app[gate.GATE].cookie in request.cookies
                 back = str(request.rel_url) if request.method == "GET" else None
                 return redirect(paths.at("sign-in", next=back, expired="1" if had_cookie else None))
             return refuse(request, error, service)
-        if isinstance(view, str):
-            return redirect(view)
-        return await _stream(request, service, view, handle) if streaming else respond(request, view, service)
+        return redirect(view) if isinstance(view, str) else respond(request, view, service)
 
     return handler
 
