@@ -80,12 +80,14 @@ def test_a_flags_value_reaches_the_tests_as_it_was_typed(value):
 
 def test_reports_replace_only_earlier_reports(tmp_path, monkeypatch):
     (tmp_path / "notes.txt").write_text("mine")
-    (folders.for_reports(tmp_path, "a") / "junit.xml").write_text("green")
+    (folders.for_reports(tmp_path, "a") / "logs").mkdir()
+    (tmp_path / "logs/test.log").write_text("green")
+    folders.claim(tmp_path)
+    (tmp_path / "logs/mine.log").write_text("mine")
+    with pytest.raises(CommandError, match=r"logs/mine\.log, which testrun did not write"):
+        folders.for_reports(tmp_path, "b")
+    (tmp_path / "logs/mine.log").unlink()
     assert sorted(each.name for each in folders.for_reports(tmp_path, "b").iterdir()) == [".testrun", "notes.txt"]
-
-    (tmp_path / "theirs/logs").mkdir(parents=True)
-    with pytest.raises(CommandError, match="logs that testrun did not write"):
-        folders.for_reports(tmp_path / "theirs", "c")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     for number in range(folders.KEPT + 2):

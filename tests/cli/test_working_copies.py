@@ -59,10 +59,21 @@ def test_an_upload_is_the_working_copy_without_what_is_ignored_or_secret(tmp_pat
     assert (left_out.env_files, left_out.outside_links) == ([".env", "e2e/.ENV.local", "prod.env"], ["was"])
 
 
-@pytest.mark.parametrize("around", [None, "suite/\n"])
-def test_a_folder_that_no_repository_tracks_has_its_own_gitignore_honoured(tmp_path, around):
-    if around:
-        commit(tmp_path, {".gitignore": around})
+@pytest.mark.parametrize("ignored", ["suite/", "*.pem"])
+def test_a_folder_of_ignored_files_is_not_uploaded(tmp_path, ignored):
+    commit(tmp_path, {".gitignore": ignored})
+    write(tmp_path / "suite", {"key.pem": ""})
+    with pytest.raises(CommandError, match="no files but ignored ones"):
+        packed(tmp_path / "suite", tmp_path)
+
+
+def test_environment_files_are_known_by_their_usual_names(tmp_path):
+    secret = [".env~", ".envrc.local", ".envs/.production/.django", "app.env.bak", "prod.env.local"]
+    write(tmp_path / "suite", dict.fromkeys([*secret, "test.env.ts", ".environment"], ""))
+    assert packed(tmp_path / "suite", tmp_path)[0].keys() == {"test.env.ts", ".environment"}
+
+
+def test_a_folder_outside_a_repository_has_its_gitignore_honoured(tmp_path):
     files = {
         ".gitignore": "\ufeffsecret.json\r\n*.log\r\n!keep.log\r\n",
         "secret.json": "",

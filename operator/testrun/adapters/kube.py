@@ -1,6 +1,7 @@
 """The Kubernetes API. Bodies go as JSON and come back as our own small models, not the client's large ones."""
 
 import logging
+import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -9,6 +10,7 @@ from urllib.parse import quote
 
 import aiohttp
 from kubernetes.aio import client, config
+from kubernetes.aio.config.kube_config import KubeConfigMerger
 from pydantic import ValidationError
 
 from testrun.api.base import Json, Resource
@@ -37,6 +39,10 @@ def _path(kind: type[Resource], namespace: str | None, *rest: str) -> str:
     return "/".join([root, *(quote(part, safe="") for part in parts)])  # names come from users
 
 
+def _kubeconfig() -> str:
+    return os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
 class Kube:
     def __init__(self, api: client.ApiClient, context: str | None = None) -> None:
         self._api, self._context = api, context
@@ -58,18 +64,22 @@ class Kube:
     async def as_kubectl(cls, context: str | None) -> AsyncIterator[tuple[Self, str]]:
         """With the context's namespace."""
         try:
-            contexts, current = config.list_kube_config_contexts()
-            api = await config.new_client_from_config(context=context)
+            merged = KubeConfigMerger(_kubeconfig())
+            # The client would take the last file's current context, and kubectl takes the first.
+            current = (file.get("current-context") for file in merged.config_files.values())
+            if not (context := context or next(filter(None, current), None)):
+                raise config.ConfigException(f"there is no current context in {_kubeconfig()}; name one with --context")
+            api = await config.new_client_from_config(_kubeconfig(), context)
         except config.ConfigException as error:
             raise KubeError(0, f"the kubeconfig cannot be used: {error}") from None
-        chosen = next((each for each in contexts if each["name"] == context), current)
+        chosen = merged.config["contexts"].get_with_name(context)["context"]
         async with api:
-            yield cls(api, chosen["name"]), chosen["context"].get("namespace") or "default"
+            yield cls(api, context), chosen.safe_get("namespace") or "default"
 
     async def renew(self) -> None:
         """Reads the kubeconfig again, which has its plugin issue a new token."""
         if self._context:
-            await config.load_kube_config(context=self._context, client_configuration=self._api.configuration)
+            await config.load_kube_config(_kubeconfig(), self._context, self._api.configuration)
 
     def session(self) -> aiohttp.ClientSession:
         """With `request_options`, for requests that the client cannot make: it neither streams nor stops at a 3xx."""
@@ -107,8 +117,17 @@ class Kube:
             raise KubeError(0, f"the Kubernetes API did not answer: {error!r}") from error
 
     async def call(self, method: str, path: str, body: object = None, **query: object) -> Any:
-        async with self._open(method, path, query, body, _TIMEOUT) as response:
-            return await response.json()
+        async def attempt() -> Any:
+            async with self._open(method, path, query, body, _TIMEOUT) as response:
+                return await response.json()
+
+        try:
+            return await attempt()
+        except KubeError as error:
+            if not (error.status == 401 and self._context):
+                raise
+        await self.renew()  # a plugin's token can expire while a run is followed
+        return await attempt()
 
     async def get_json(self, kind: type[Resource], namespace: str, name: str) -> Json | None:
         try:

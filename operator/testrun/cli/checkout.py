@@ -42,9 +42,8 @@ def root_of(folder: Path) -> Path | None:
 
 def _listed(folder: Path) -> str:
     listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", *(f"--exclude={each}" for each in _MADE)]
-    # A repository that ignores the whole folder has nothing to say about it.
-    if root_of(folder) and (listed := _output(_git(folder, *listing))).strip("./\0"):
-        return listed
+    if root_of(folder):
+        return _output(_git(folder, *listing))
     with tempfile.TemporaryDirectory() as empty:
         _output(_git(Path(empty), "init", "--quiet", "--bare"))
         return _output(_git(folder, f"--git-dir={empty}", "--work-tree=.", *listing))

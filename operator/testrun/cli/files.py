@@ -87,4 +87,6 @@ async def download(cluster: Cluster, run: RunDetail, chosen: Path | None) -> Pat
         await asyncio.gather(*(fetch(each.path) for each in found))
     except OSError as error:
         raise CommandError(f"The reports cannot go to {folder}: {error.strerror}.") from None
+    finally:
+        folders.claim(folder)
     return folder

@@ -19,18 +19,30 @@ def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "testrun", "reports")
 
 
+def _reports_in(folder: Path) -> set[str]:
+    paths = (path for name in (*_FILES, *_FOLDERS) for path in (folder / name, *(folder / name).rglob("*")))
+    return {str(path.relative_to(folder)) for path in paths if path.is_symlink() or path.is_file()}
+
+
+def claim(folder: Path) -> None:
+    """Records the reports that were just written, which are all that a later run may replace."""
+    (folder / _MARK).write_bytes(os.fsencode("\0".join(_reports_in(folder))))
+
+
 def for_reports(chosen: Path | None, name: str) -> Path:
     """With no earlier run's reports in it, which could be taken for this one's."""
     folder = chosen.absolute() if chosen else cache() / name
     try:
-        if not (folder / _MARK).exists() and (taken := [n for n in (*_FILES, *_FOLDERS) if (folder / n).exists()]):
-            raise CommandError(f"{folder} has a {taken[0]} that testrun did not write. Choose another folder.")
+        mark, found = folder / _MARK, _reports_in(folder)
+        written = set(os.fsdecode(mark.read_bytes()).split("\0")) if mark.exists() else set()
+        if theirs := sorted(found - written):
+            raise CommandError(f"{folder} has {theirs[0]}, which testrun did not write. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).write_text("The next run that is given this folder replaces the reports in it.\n")
         for each in _FILES:
             (folder / each).unlink(missing_ok=True)
         for each in _FOLDERS:
             shutil.rmtree(folder / each, ignore_errors=True)
+        claim(folder)
     except OSError as error:
         raise CommandError(f"The reports cannot go to {folder}: {error.strerror}.") from None
     if not chosen:

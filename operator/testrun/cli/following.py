@@ -1,12 +1,13 @@
 """Following a run on a cluster to its end, and telling how it stands."""
 
 import asyncio
+import contextlib
 import signal
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from testrun.adapters.kube import Kube
+from testrun.adapters.kube import Kube, KubeError
 from testrun.api.base import CANCEL_REASON
 from testrun.api.exchange import ApiError, Started
 from testrun.api.resources import TestRun
@@ -14,6 +15,7 @@ from testrun.api.status import Phase
 from testrun.api.views import RunDetail, TestResult
 from testrun.cli import files, output
 from testrun.cli.display import Display, Failed
+from testrun.cli.exits import CommandError
 from testrun.cli.options import Format
 from testrun.cli.running import Cluster
 
@@ -38,37 +40,70 @@ def _failed(tests: Iterable[TestResult]) -> Iterator[Failed]:
 
 async def start(cluster: Cluster, create: Callable[[], Awaitable[Started]], manner: Manner) -> Phase | None:
     """Ctrl-C cancels the run, and a second one stops waiting for it. None if it is left to run."""
-    signals: asyncio.Queue[None] = asyncio.Queue()
-    loop, display = asyncio.get_running_loop(), manner.display
-    # Before the run exists, so that there is no moment at which Ctrl-C would leave it running.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, signals.put_nowait, None)
-    started = await create()
-    if manner.detach and signals.empty():
-        if manner.output is Format.TABLE:
-            print(f"testrun.testrun.dev/{started.name}")
-        else:
-            output.document(started.to_json(), manner.output)
-        return None
-    display.say(f"Started {started.name} in namespace {started.namespace}.")
-
-    async def interrupted() -> None:
-        await signals.get()
-        if not await cancel(cluster.kube, started.namespace, started.name, "Ctrl-C"):
-            display.say("Cancelling. Press Ctrl-C again to stop waiting for it.")
-            await signals.get()
-
-    try:
-        await _first_of(_watch(cluster, started.uid, manner), interrupted())
-    except ApiError:
-        display.say(f"The run goes on. Follow it with `testrun get --watch {started.name} -n {started.namespace}`.")
-        raise
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.remove_signal_handler(number)
+    with _interruptions() as (first, second):  # from before the run exists, so that Ctrl-C never leaves it running
+        creating = asyncio.ensure_future(create())
+        await _first_of(creating, second.wait())
+        if creating.cancelled():
+            raise CommandError(f"The run may have been created. See `testrun list -n {cluster.namespace}`.")
+        started = creating.result()
+        if manner.detach and not first.is_set():
+            if manner.output is Format.TABLE:
+                print(f"testrun.testrun.dev/{started.name}")
+            else:
+                output.document(started.to_json(), manner.output)
+            return None
+        manner.display.say(f"Started {started.name} in namespace {started.namespace}.")
+        await _follow(cluster, started, manner, first, second)
     return await show(cluster, started.uid, manner)
 
 
-async def _first_of(*work: Awaitable[None]) -> None:
+@contextlib.contextmanager
+def _interruptions() -> Iterator[tuple[asyncio.Event, asyncio.Event]]:
+    loop, first, second = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    # Under nohup, SIGHUP is ignored and stays so.
+    numbers = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    for number in numbers:
+        loop.add_signal_handler(number, lambda: (second if first.is_set() else first).set())
+    try:
+        yield first, second
+    finally:
+        for number in numbers:
+            loop.remove_signal_handler(number)
+
+
+async def _follow(cluster: Cluster, run: Started, manner: Manner, first: asyncio.Event, second: asyncio.Event) -> None:
+    say, named = manner.display.say, f"{run.name} -n {run.namespace}"
+
+    async def cancel_when_asked() -> None:
+        await first.wait()
+        try:
+            if await cancel(cluster.kube, run.namespace, run.name, "Ctrl-C"):
+                return  # it has ended
+        except KubeError:
+            say(f"The run was not cancelled, and goes on. Try `testrun cancel {named}`.", "bold red")
+            raise
+        say("Cancelling. Press Ctrl-C again to stop waiting for it.")
+        cancelled.set()
+
+    async def given_up() -> None:
+        await asyncio.shield(cancelling)
+        if cancelled.is_set():
+            await second.wait()
+
+    cancelled, cancelling = asyncio.Event(), asyncio.create_task(cancel_when_asked())
+    try:
+        await _first_of(_watch(cluster, run.uid, manner), given_up())
+    except (ApiError, KubeError):
+        if not first.is_set():
+            say(f"The run goes on. Follow it with `testrun get --watch {named}`.")
+        raise
+    finally:
+        if first.is_set():
+            await cancelling  # whatever became of the watch
+        cancelling.cancel()
+
+
+async def _first_of(*work: Awaitable[object]) -> None:
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

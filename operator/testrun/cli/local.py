@@ -72,6 +72,7 @@ async def run(spec: TestRunSpec, options: Options, display: Display) -> Json:
     target = folders.for_reports(options.reports, f"{options.name}-{uid[:8]}")
 
     async with contextlib.AsyncExitStack() as stack:
+        stack.callback(folders.claim, target)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testrun-", ignore_cleanup_errors=True)))
         database = stack.enter_context(contextlib.closing(Database(scratch / "testrun.db")))
         keeper, vault = await stack.enter_async_context(Keeper.connect()), FileVault(options.session or Path())

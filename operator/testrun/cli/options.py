@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-_SHARED = ("-n", "--namespace", "--context", "--kubeconfig")
+_WITH_VALUE = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")
+_WITHOUT = ("-A", "--all-namespaces")
 
 
 class Format(StrEnum):
@@ -21,9 +22,14 @@ class Group(TyperGroup):
     """As with kubectl, `-n shop list` is `list -n shop`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        args = [word[:2] + word[3:] if word.startswith(("-n=", "-o=")) else word for word in args[:cut]] + args[cut:]
         at = 0
-        while at < len(args) and args[at].partition("=")[0] in _SHARED:
-            at += 1 if "=" in args[at] else 2
+        while at < len(args):
+            word = args[at]
+            if not (word in _WITHOUT or word[:2] in _WITH_VALUE or word.partition("=")[0] in _WITH_VALUE):
+                break
+            at += 2 if word in _WITH_VALUE else 1
         return super().parse_args(ctx, self.in_order(args[:at], args[at:]))
 
     def in_order(self, shared: list[str], rest: list[str]) -> list[str]:
@@ -40,7 +46,7 @@ class ListingGroup(Group):
 
 def _use_kubeconfig(file: Path | None) -> Path | None:
     if file:
-        os.environ["KUBECONFIG"] = str(file)  # Kubernetes' client reads it on import, which is yet to come
+        os.environ["KUBECONFIG"] = str(file)
     return file
 
 

@@ -14,7 +14,7 @@ from testrun.cli.output import size
 from testrun.core.text import some
 from testrun.runner import protocol
 
-_ENV = re.compile(r"\.env(rc|[-_.].*)?|.*\.env", re.IGNORECASE | re.DOTALL)
+_ENV = re.compile(r"\.env(rc)?([-_.~].*)?|.*\.env(~|\.local|\.bak)*", re.IGNORECASE | re.DOTALL)
 _HARMLESS = (".example", ".sample", ".template")
 
 
@@ -42,7 +42,7 @@ def _pack(folder: Path, archive: Path) -> Packed:
     for path in checkout.files(folder):
         entry, found = tarfile.TarInfo(path.relative_to(folder).as_posix()), path.lstat()
         entry.mtime, entry.mode = int(found.st_mtime), 0o755 if found.st_mode & stat.S_IXUSR else 0o644
-        if is_env_file(path.name) or ".env" in entry.name.split("/"):
+        if is_env_file(path.name) or {".env", ".envs"} & set(entry.name.lower().split("/")):
             packed.env_files.append(entry.name)
             continue
         if not path.is_symlink():
@@ -54,7 +54,9 @@ def _pack(folder: Path, archive: Path) -> Packed:
             continue
         entries.append(entry)
     if not entries:
-        raise CommandError(f"{folder} has no files to upload. Check the folder and its .gitignore.")
+        raise CommandError(
+            f"{folder} has no files but ignored ones. If its repository ignores it, `git init` there to upload it."
+        )
     if len(entries) > protocol.MAX_UPLOAD_ENTRIES:
         raise _too_large(f"{protocol.MAX_UPLOAD_ENTRIES} files", entries)
     if sum(entry.size for entry in entries) > protocol.MAX_UPLOAD_UNPACKED_BYTES:
