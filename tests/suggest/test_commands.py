@@ -48,8 +48,8 @@ def test_verifying_repairs_once_and_marks_each_draft(openai, laptop):
     def code(body, lead=""):
         return {"code": f"{REQUIRE}{lead}\ntest('t', () => {{ {body} }});"}
 
-    good, bad = code("expect(process.env.OPENAI_API_KEY).toBeUndefined()"), code("expect([1]).toEqual([2])")
-    first = {"/a.html": good, "/b.html": code("expect(a).toBe(1)", "require('missing');"), "/c.html": bad}
+    good, bad = code("expect(process.env.OPENAI_API_KEY).toBeUndefined()"), code("expect(process.pid).toBe(0)")
+    first = {"/a.html": good, "/b.html": code("expect(a).toBe(1)", "throw new Error('not loaded');"), "/c.html": bad}
     laptop.write(dict.fromkeys(["index.html", "a.html", "b.html", "c.html"], ""))
     laptop.write({"playwright.config.js": "module.exports = { testDir: 'e2e' }"}, playwright=False)
     laptop.write({"e2e/my-a-html.spec.js": f"{REQUIRE}throw new Error('not a draft')"}, playwright=False)
@@ -59,7 +59,7 @@ def test_verifying_repairs_once_and_marks_each_draft(openai, laptop):
     drafts = json.loads(laptop.stdout)["drafts"]
     marks = [(each["status"], each["repaired"]) for each in drafts]
     assert marks == [("passing", False), ("passing", True), ("failing", True)]
-    assert "Cannot find module 'missing'" in json.loads(openai.prompts[-2])["error"]
+    assert "not loaded" in json.loads(openai.prompts[-2])["error"]
     for each in drafts:
         assert (
             laptop.suite / each["file"]

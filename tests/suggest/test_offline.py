@@ -12,7 +12,7 @@ from testrun.suggest import SuggestError, drafts, inspection, markup, writing
 from testrun.suggest.markup import Page
 from testrun.suggest.source import Source
 from tests.runner.harness import write
-from tests.suggest.apps import IMPORTS, SITE, advisor
+from tests.suggest.apps import IMPORTS, SITE, advisor, package
 
 
 def test_changed_routes_that_no_test_visits_come_first(tmp_path):
@@ -91,12 +91,56 @@ def test_a_pages_text_stays_text(text, quote):
         ("a.ts", "// test('a', () => expect(a).toBe(1))", "has no test"),
         ("a.ts", "test('a', () => { expect(a); expect(true).toBe(true) })", "asserts nothing"),
         ("a.ts", "test('a', () => { test.skip(); expect(a).toBe(1) })", "skips"),
-        ("a.py", "def test_a(page):\n assert True", "asserts nothing"),
+        ("a.ts", "test('a', () => expect(1 + 1).toBe(2))", "asserts nothing"),
+        ("a.py", "def test_a(page):\n assert 1 + 1 == 2", "asserts nothing"),
+        ("a.py", "def test_a(page):\n expect(page).to_have_title('a')", "does not import expect"),
+        ("a.py", "from playwright.sync_api import expect\ndef test_a(page):\n expect(page).a()", "asserts nothing"),
         ("a.py", "@pytest.mark.xfail\ndef test_a(page):\n assert a", "skips"),
     ],
 )
 def test_what_is_not_a_test_is_no_draft(file, code, fault):
     assert fault in inspection.fault(file, IMPORTS * file.endswith("ts") + code)
+
+
+@pytest.mark.parametrize(
+    ("file", "lead", "unknown"),
+    [
+        ("e2e/new/a.ts", "import { a } from '../help'; import 'dayjs'", None),
+        ("e2e/new/a.ts", "import { a } from './help'", "e2e/new/help"),
+        ("e2e/a.ts", "import a from 'nope'; require('node:child_process')", "node:child_process, nope"),
+        ("test_a.py", "import re\nfrom pages.cart import Cart", None),
+        ("test_a.py", "import subprocess", "subprocess"),
+    ],
+)
+def test_a_draft_imports_only_what_the_suite_does(tmp_path, file, lead, unknown):
+    tests = {"e2e/b.spec.ts": "import './help'; import d from 'dayjs'", "test_b.py": "from pages.cart import Cart"}
+    write(tmp_path, tests | {"e2e/help.ts": ""})
+    body = (
+        "def test_a(page): assert page.url" if file.endswith("py") else IMPORTS + "test('a', () => expect(a).toBe(1))"
+    )
+    fault = inspection.Suite(Source(tmp_path), tests).fault(file, f"{lead}\n{body}")
+    assert fault == (unknown and f"The draft imports {unknown}, which no test of the suite does.")
+
+
+def test_no_draft_leaves_the_site_or_seems_to_change_it(tmp_path):
+    paths = ["/\\other.example/x", "/a/:action", "/admin/reset-db", "/reset-password"]
+    files = package("express") | {
+        "app.js": "const app = require('express')()\n" + "".join(f"app.get({path!r}, show)\n" for path in paths),
+        "e2e/a.spec.ts": IMPORTS + "test('a', ({ page }) => page.goto('/a/delete'))",
+    }
+    answer = advisor(tmp_path, files, ["app.js"]).generate(10)
+    assert ([each.route for each in answer.drafts], len(answer.skipped)) == (["/reset-password"], 3)
+
+
+def test_a_draft_is_not_blamed_for_one_with_a_longer_name(tmp_path):
+    def run(some):
+        if len(some) == 2:
+            return {"reason": "LoadFailed", "message": "SyntaxError: e2e/user-edit.spec.ts: no", "tests": []}
+        return {"reason": "TestsPassed", "tests": [{"file": some[0].file, "outcome": "passed"}]}
+
+    both = [Draft(route="/", file=f"e2e/{name}.spec.ts", code="") for name in ("edit", "user-edit")]
+    verified = drafts.verify(both, drafts.Folder(tmp_path), run, lambda _: None)
+    assert [each.status for each in verified] == ["passing", "failing"]
 
 
 def test_a_draft_goes_neither_outside_nor_over_a_file(tmp_path):

@@ -60,6 +60,7 @@ def test_the_provider_is_the_named_one_or_the_first_with_a_key():
     assert providers.described(local).url == "http://127.0.0.1:1/v1"
     for name, env, said in [
         ("anthropic", {"OPENAI_API_KEY": "a"}, "needs ANTHROPIC_API_KEY"),
+        (None, {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1", "ANTHROPIC_API_KEY": "b"}, "Name one with --provider"),
         ("other", both, "no provider 'other'"),
         (None, both | {"OPENAI_BASE_URL": "localhost:1"}, "OPENAI_BASE_URL must"),
         (None, both | {"TESTRUN_MODEL_TIMEOUT": "soon"}, "number of seconds"),
@@ -72,7 +73,7 @@ def test_no_secret_is_sent_and_the_prompt_is_bounded(openai, tmp_path):
     imported = {
         "secrets.ts": "export default 'hush-1'",
         "pem.ts": "const a = `-----BEGIN RSA PRIVATE KEY-----\nhush-2`",
-        "db.ts": "connect('postgres://me:hush-3@db/a', 'hush-4-from-env'); const token = 'hush-5'",
+        "db.ts": "connect('postgres://me:hush-3@db/a', 'hush-4-from-env'); const token = String('hush-5')",
     }
     files = SITE | imported | {".gitignore": ".env*", ".env.local": "\ufeffDB_PASS='hush-4-from-env'\r\n"}
     files["app/page.tsx"] = "".join(f"import '../{name}'\n" for name in imported) + f"// {models.KEY}"

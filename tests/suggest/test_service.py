@@ -11,14 +11,17 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
+from testrun.adapters import volume
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
+from testrun.api.exchange import ApiError
 from testrun.api.workloads import Secret
 from testrun.controller.cache import Cache
 from testrun.controller.reporter import Reporter
 from testrun.core import advice
 from testrun.core.check import Check
-from testrun.suggest.jobs import Jobs
+from testrun.suggest import SuggestError, jobs, worker
+from testrun.suggest.jobs import Job, Jobs
 from tests.packaging.test_chart import env_of, pod_of, render
 from tests.standins import github as standin
 from tests.standins import models
@@ -27,6 +30,7 @@ from tests.suggest.apps import SITE
 from tests.unit.builders import SETTINGS, metadata, project, run
 from tests.unit.served import serve
 from tests.unit.test_reporter import until
+from tests.unit.test_uploads import archive as packed
 
 
 async def call(served, user, path, **options):
@@ -62,7 +66,7 @@ async def test_an_upload_is_analysed_for_those_who_may_use_it(tmp_path):
         assert (await call(served, "ann", "analyze", json=asked | {"upload": "../testrun.db"}))[0] == 400
 
 
-async def test_the_api_answers_during_an_analysis_and_reports_the_providers_failure(tmp_path, openai):
+async def test_the_api_answers_during_an_analysis_and_logs_the_providers_failure(tmp_path, openai, caplog):
     async with serve(tmp_path, suggestions_enabled=True) as served:
         loop, asked = asyncio.get_running_loop(), await question(served)
         meanwhile = []
@@ -73,7 +77,8 @@ async def test_the_api_answers_during_an_analysis_and_reports_the_providers_fail
 
         openai.will(refuse)
         status, answer = await call(served, "ann", "suggest-tests", json=asked)
-        assert (status, "refused: I cannot help" in answer["message"]) == (502, True)
+        assert (status, answer["message"]) == (502, "The model's provider failed. The operator's log has its answer.")
+        assert "refused: I cannot help" in caplog.text
         assert meanwhile[0][1]["url"] == openai.url
 
 
@@ -86,6 +91,26 @@ async def test_they_are_off_unless_the_chart_says_otherwise(tmp_path):
     operator, webhook = pod_of(render({"suggestions": {"enabled": True, "secretName": "keys"}}))["containers"]
     assert env_of(operator)["TESTRUN_SUGGESTIONS_ENABLED"] == "true"
     assert (operator["envFrom"], webhook.get("envFrom")) == ([{"secretRef": {"name": "keys"}}], None)
+
+
+async def test_the_wait_counts_and_no_namespace_takes_every_place(monkeypatch):
+    async def stalled():
+        yield await asyncio.Future()
+
+    monkeypatch.setattr(jobs, "_SECONDS", 0.5)
+    queue = Jobs()
+    asked = [queue.answer(namespace, Job(task="analyze"), stalled()) for namespace in "aaaaabbbbcd"]
+    refusals = await asyncio.wait_for(asyncio.gather(*asked, return_exceptions=True), 4)
+    assert [each.status for each in refusals] == [504] * 4 + [503] + [504] * 5 + [503]
+    with pytest.raises(ApiError, match="longer than"):
+        await queue.answer("a", Job(task="analyze"), stalled())
+
+
+def test_unpacking_stops_before_the_disk_is_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(volume, "room", lambda _: 100)
+    with pytest.raises(SuggestError, match="free disk"):
+        worker._unpack(packed(tmp_path / "a.tar.gz", {"small": b"a", "large": bytes(101)}), tmp_path / "source", 0)
+    assert [each.name for each in (tmp_path / "source").iterdir()] == ["small"]
 
 
 class WithArchives(standin.GitHub):

@@ -29,7 +29,8 @@ class Advice:
         if not self._context.settings.suggestions_enabled:
             return advice.failure("Test suggestions are off in the operator's chart.")
         if uid not in self._tasks and not run.status.finished:
-            self._tasks[uid] = asyncio.create_task(self._section(repository, trigger.pull_request, trigger.commit))
+            section = self._section(run.metadata.namespace, repository, trigger.pull_request, trigger.commit)
+            self._tasks[uid] = asyncio.create_task(section)
             self._tasks[uid].add_done_callback(lambda task: task.cancelled() or self._on_ready(uid))
         task = self._tasks.get(uid)
         return task.result() if task and task.done() and not task.cancelled() else ""
@@ -38,19 +39,16 @@ class Advice:
         if task := self._tasks.pop(uid, None):
             task.cancel()
 
-    async def _section(self, repository: Repository, number: int, commit: str) -> str:
+    async def _section(self, namespace: str, repository: Repository, number: int, commit: str) -> str:
         try:
             changed = await reads.changed_files(repository, await reads.pull_request(repository, number))
             if changed is None:
                 return advice.failure("GitHub does not list all the files of this pull request.")
             # The other routes would repeat in every pull request.
             job = Job(task="suggest", changed_files=changed, changed_only=True, limit=advice.MAX_SUGGESTIONS, strip=1)
-            answer = await self._context.analyses.answer(job, repository.tarball(commit))
+            answer = await self._context.analyses.answer(namespace, job, repository.tarball(commit))
             return advice.section(Suggestions.model_validate_json(answer))
         except (ApiError, GitHubError, VolumeFullError) as error:
-            if isinstance(error, ApiError) and error.status == 502:  # it names the provider's address and account
-                log.warning("No suggestions for %s#%s: %s", repository.name, number, error)
-                return advice.failure("The model's provider failed. The operator's log has its answer.")
             return advice.failure(str(error))
         except Exception:  # whatever goes wrong here, the check goes on
             log.exception("No suggestions for %s#%s", repository.name, number)

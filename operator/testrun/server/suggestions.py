@@ -28,7 +28,7 @@ async def _ask(
     _provider(service)
     try:
         _, archive = await service.backend.store.get(names.upload(namespace, upload))
-        return await service.backend.analyses.answer(Job(task=task, **more), archive)
+        return await service.backend.analyses.answer(namespace, Job(task=task, **more), archive)
     except FileNotFoundError:
         raise ApiError(404, f"Namespace {namespace} has no such upload, or no longer. Upload it again.") from None
 

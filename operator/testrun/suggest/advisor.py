@@ -25,6 +25,7 @@ class Advisor:
         self._source, self._analysis, self._model = source, analysis, model
         self._style = style.of(source, analysis, target)
         self._censor = Censor(source.tree)
+        self._suite = inspection.Suite(source, analysis.tests)
         self._gaps: dict[str, Gap] = {}  # by the draft's file
 
     def _prompt(self, facts: Json, files: list[str]) -> str:
@@ -103,7 +104,7 @@ class Advisor:
 
         drafts = []
         for (file, suggestion), code in zip(wanted.items(), codes, strict=True):
-            if fault := inspection.fault(file, code):
+            if fault := self._suite.fault(file, code):
                 skipped.append(Skipped(route=suggestion.route, reason=fault))
             else:
                 drafts.append(Draft(route=suggestion.route, file=file, code=code))
@@ -117,6 +118,6 @@ class Advisor:
         code = self._model.ask(prompts.REPAIR, prompt, prompts.Code).code
         return (
             None
-            if inspection.fault(draft.file, code)
+            if self._suite.fault(draft.file, code)
             else Draft(route=draft.route, file=draft.file, code=code, repaired=True)
         )

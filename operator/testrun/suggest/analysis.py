@@ -40,7 +40,7 @@ def _covered(route: Route, report: Coverage | None) -> float | None:
 
 def analyze(source: Source, changed_files: list[str] | None = None, commit_sha: str | None = None) -> Analysis:
     tree, tests, changed = source.tree, visits.test_files(source), set(changed_files or ())
-    found, report, censor = visits.marked(source, tests, routes.find(source)), coverage.read(tree), Censor()
+    found, report, censor = visits.marked(source, tests, routes.find(source)), coverage.read(tree), Censor(tree)
     reached = _reached(source, found, changed)
 
     def completed(route: Route) -> Route:

@@ -1,6 +1,7 @@
 """Drafts on disk, and what running them shows."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def _tried(drafts: Sequence[Draft], run: Run) -> list[Draft]:
             raise SuggestError(f"The drafts stay unverified, as no test ran: {report['message']}")
         return [judged(draft, report) for draft in drafts]
     # One file that does not load keeps all from running.
-    blamed = [draft for draft in drafts if name(draft.file) in report["message"]]
+    blamed = [draft for draft in drafts if re.search(rf"(?<![\w.-]){re.escape(name(draft.file))}", report["message"])]
     if not blamed:
         raise SuggestError(f"The drafts stay unverified, as the suite does not load: {report['message']}")
     rest = [draft for draft in drafts if draft not in blamed]

@@ -14,7 +14,7 @@ SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 COMPONENTS = (".svelte", ".vue", ".astro")
 UNKNOWN = "\0"  # stands for the part of a string that only running the code would tell
 
-_SCRIPT = re.compile(r"<script\b[^>]{0,200}>(.*?)(?:</script>|\Z)|\A---\n(.*?)\n---", re.DOTALL)
+SCRIPT = re.compile(r"<script\b[^>]{0,200}>(.*?)(?:</script>|\Z)|\A---\n(.*?)\n---", re.DOTALL)
 _ALIAS = re.compile(r"(\$lib|[@~#]|~~)/(.*)")
 _ESCAPES = {"n": "\n", "t": "\t"}
 
@@ -82,7 +82,7 @@ class Script:
     def __init__(self, path: str, source: str, others: "Scripts | None" = None) -> None:
         self._others = others
         if suffix(path) in COMPONENTS:
-            source = "\n".join(map("".join, _SCRIPT.findall(source)))
+            source = "\n".join(map("".join, SCRIPT.findall(source)))
         self.path, self._language = path, _language(typed=suffix(path) in (".ts", ".mts", ".cts"))
         self.root = Parser(self._language).parse(source.encode(errors="replace")).root_node
 

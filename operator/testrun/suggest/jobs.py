@@ -21,6 +21,7 @@ ARCHIVE = "source.tar.gz"
 REFUSED, PROVIDER_FAILED = 3, 4
 _SECONDS = 600
 _MOST_WAITING = 8
+_MOST_OF_A_NAMESPACE = 4
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +39,22 @@ class Jobs:
     """One at a time."""
 
     def __init__(self) -> None:
-        self._turn, self._taken = asyncio.Lock(), 0
+        self._turn = asyncio.Lock()
+        self._taken: list[str] = []  # each job's namespace
 
-    async def answer(self, job: Job, archive: AsyncIterable[bytes]) -> bytes:
-        if self._taken > _MOST_WAITING:
+    async def answer(self, namespace: str, job: Job, archive: AsyncIterable[bytes]) -> bytes:
+        if len(self._taken) > _MOST_WAITING or self._taken.count(namespace) >= _MOST_OF_A_NAMESPACE:
             raise ApiError(503, "Too many analyses are waiting. Try again in a minute.", 60)
-        self._taken += 1
         scratch = Path(tempfile.mkdtemp(prefix="suggest-"))
+        self._taken.append(namespace)
         try:
-            async with self._turn, asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_SECONDS), self._turn:
                 await _save(archive, scratch / ARCHIVE)
                 return await _work(job, scratch)
         except TimeoutError:
             raise ApiError(504, f"The analysis took longer than {_SECONDS} s.") from None
         finally:
-            self._taken -= 1
+            self._taken.remove(namespace)
             await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
 
 
@@ -74,8 +76,11 @@ async def _work(job: Job, scratch: Path) -> bytes:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
         await process.wait()
-    if process.returncode in (REFUSED, PROVIDER_FAILED):
-        raise ApiError(422 if process.returncode == REFUSED else 502, answer.decode(errors="replace").strip())
+    if process.returncode == REFUSED:
+        raise ApiError(422, answer.decode(errors="replace").strip())
+    if process.returncode == PROVIDER_FAILED:  # its words may name the operator's account
+        log.warning("No suggestions: %s", answer.decode(errors="replace").strip())
+        raise ApiError(502, "The model's provider failed. The operator's log has its answer.")
     if process.returncode:
         log.error("An analysis ended with %s: %s", process.returncode, complaint.decode(errors="replace")[-2000:])
         raise ApiError(500, "The analysis failed, perhaps for lack of memory. The operator's log has the cause.")

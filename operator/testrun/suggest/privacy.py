@@ -4,6 +4,7 @@ import os
 import re
 
 from testrun.runner.redaction import MASK, Redactor
+from testrun.suggest import literals
 from testrun.suggest.tree import Tree, name
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
@@ -16,10 +17,12 @@ _SECRET_FILE = re.compile(
 )
 _SECRET_CONTENT = re.compile(r'PRIVATE KEY( BLOCK)?-----|^kind: Secret\b|"type": *"service_account"', re.MULTILINE)
 _WORD = (
-    r"(?i:secret|passw(?:or)?d|passphrase|pwd|token|(?:api|access|private|signing|anon|role)[_-]?key|credential|dsn)"
+    r"(?:(?i:secret|passw(?:or)?d|passphrase|pwd|token|(?:api|access|private|signing|anon|role)[_-]?key|credential|dsn)"
+    r"|(?:(?<![A-Za-z])(?:pass|PASS|KEY)|Pass|_key|(?<=[a-z])Key)(?![A-Za-z]))"
 )
 _ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?([\w.-]+)\s*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S*))""", re.MULTILINE)
-_QUOTED = r"""(?P<quote>['"`])(?:\\.|(?!(?P=quote)).){1,2000}(?P=quote)"""
+_QUOTED = r"""(?P<quote>['"`])(?:\\.|(?!(?P=quote))[^\\\n]){1,2000}(?P=quote)"""
+# For what no parser reads: comments, markup and messages.
 _IN_QUOTES = [
     # password = "…", "apiKey": "…", token: str = "…", and a fallback: process.env.SECRET || "…"
     re.compile(
@@ -36,7 +39,8 @@ _SHAPES = re.compile(
     r"[\w-]{20,}|SG\.[\w.-]{40,})|(?<=://)[^\s/'\"`]{1,500}(?=@)|(?<=hooks\.slack\.com/)[\w/]+"
 )
 _BARE = re.compile(
-    rf"((?:\b[A-Z_]{{0,40}}(?:SECRET|PASSWORD|TOKEN|KEY)[A-Z_]{{0,40}}|[?&]\w{{0,40}}{_WORD})=)[^\s&'\"`$]+"
+    rf"((?:\b[A-Z_]{{0,40}}(?:SECRET|PASS|TOKEN|KEY)[A-Z_]{{0,40}}|[?&]\w{{0,40}}{_WORD})="
+    rf"|(?<![\w-])--[\w-]{{0,40}}(?:{_WORD}|-key)[= ]['\"]?)[^\s&'\"`$]+"
 )
 
 
@@ -58,6 +62,9 @@ class Censor:
                 found = ((key, "".join(value)) for key, *value in _ASSIGNMENT.findall(tree.read(path)))
                 values += [value for key, value in found if len(value) >= 16 or re.search(f"{_WORD}|KEY|PASS", key)]
         self._redactor = Redactor(values)
+
+    def code(self, path: str, text: str) -> str:
+        return self(literals.masked(path, text, re.compile(_WORD).search))
 
     def __call__(self, text: str) -> str:
         text = _BARE.sub(rf"\1{MASK}", _SHAPES.sub(MASK, self._redactor.text(text)))

@@ -82,7 +82,7 @@ def compose(tree: Tree, censor: Censor, facts: Json, files: Iterable[str]) -> st
             break
         if not privacy.holds_secrets(file, text := tree.read(file)):
             # Redacted before it is cut, or a cut could leave half of a secret.
-            entry = {censor(file): clip(censor(text), min(_FILE_BYTES, room // 2))}
+            entry = {censor(file): clip(censor.code(file, text), min(_FILE_BYTES, room // 2))}
             if (size := _size(entry)) <= room:
                 shown |= entry
                 room -= size

@@ -66,7 +66,15 @@ def _is_url(text: str) -> bool:
 def choose(name: str | None = None, model: str | None = None, env: Mapping[str, str] = os.environ) -> Model | None:
     """None is the offline provider."""
     keys = {each: env.get(f"{each.upper()}_API_KEY", "").strip("\ufeff \r\n") for each in _DEFAULTS}
-    name = (name or env.get("TESTRUN_PROVIDER") or next(filter(keys.get, keys), "offline")).lower()
+    if not (name := name or env.get("TESTRUN_PROVIDER")):
+        name = next(filter(keys.get, keys), "offline")
+        keyless = [each for each in keys if not keys[each] and env.get(f"{each.upper()}_BASE_URL", "").strip()]
+        if keyless and name != "offline":
+            raise SuggestError(
+                f"{keyless[0].upper()}_BASE_URL and {name.upper()}_API_KEY are for different providers. "
+                "Name one with --provider or TESTRUN_PROVIDER."
+            )
+    name = name.lower()
     if name == "offline":
         if model:
             raise SuggestError("The offline provider has no models. Set a provider's key, or name one with --provider.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from testrun.adapters import volume
 from testrun.runner import protocol
 from testrun.suggest import ProviderError, SuggestError, providers
 from testrun.suggest.advisor import Advisor
@@ -31,6 +32,8 @@ def _unpack(archive: Path, root: Path, strip: int) -> None:
                 raise SuggestError("The source is too large to analyse.")
             parts = [part for part in entry.name.split("/") if part not in ("", ".")][strip:]
             if entry.isfile() and parts and not {"..", ".git"} & set(parts) and entry.size <= _FILE_BYTES:
+                if entry.size > volume.room(root):
+                    raise SuggestError("The operator's node has too little free disk to unpack the source.")
                 content, path = tar.extractfile(entry), root.joinpath(*parts)
                 assert content
                 with contextlib.suppress(FileExistsError, NotADirectoryError, IsADirectoryError):

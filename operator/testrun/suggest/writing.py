@@ -1,4 +1,4 @@
-"""The offline provider's drafts. They only read, so they are safe against any site."""
+"""The offline provider's drafts. They send only GETs, and none whose address suggests that it changes something."""
 
 import json
 import re
@@ -8,7 +8,11 @@ from urllib.parse import quote as url_quote
 from testrun.suggest.rules import Gap
 from testrun.suggest.style import Style
 
-_CHANGES_STATE = re.compile(r"log_?-?out|sign_?-?out|delete|remove|unsubscribe", re.IGNORECASE)
+_CHANGES_STATE = re.compile(
+    r"(log|sign)[_-]?out|delete|remove|unsubscribe|reset(?![_-]?password)|clear|purge|seed|destroy|revoke|cancel",
+    re.IGNORECASE,
+)
+_ON_THE_SITE = re.compile(r"/(?!/)[^\\\x00-\x1f]*")  # a browser reads a backslash as a slash, and drops a tab
 
 
 def obstacle(gap: Gap) -> str | None:
@@ -16,7 +20,9 @@ def obstacle(gap: Gap) -> str | None:
         return f"A {gap.method} needs data that the rules cannot make up."
     if not gap.route.example:
         return "No test shows a value for its parameters."
-    if _CHANGES_STATE.search(gap.route.path):
+    if not _ON_THE_SITE.fullmatch(gap.route.example):
+        return "Its address could lead to another site."
+    if _CHANGES_STATE.search(f"{gap.route.path} {gap.route.example}"):
         return "Going by its name, opening it may change something."
     return None
 
