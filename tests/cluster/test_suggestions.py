@@ -1,10 +1,19 @@
-"""Offline drafts for the example app, run in a pod."""
+"""Offline drafts for the example app, run in a pod, and the operator with suggestions on."""
 
 import json
 import shutil
 
+import pytest
+
+from testrun.api.exchange import TOKEN_HEADER
 from tests.cluster.commands import document
-from tests.cluster.harness import REPO, in_operator
+from tests.cluster.harness import REPO, setting, until
+from tests.cluster.projects import Project
+from tests.cluster.test_api import API, account
+from tests.standins.github import payloads
+from tests.suggest.apps import SITE
+from tests.suggest.test_service import WithArchives
+from tests.unit.test_uploads import archive
 
 
 def test_drafts_pass_and_then_fail_when_their_page_is_broken(ns, tmp_path):
@@ -27,22 +36,35 @@ def _only(folder, files):
     return folder / "run.json"
 
 
-ANALYSE = """
-import asyncio, io, tarfile
-from testrun.suggest.jobs import Job, Jobs
+@pytest.mark.disruptive
+def test_once_turned_on_they_are_in_the_api_and_in_a_pull_requests_check(cluster, ns, tmp_path):
+    editor, reader = ({TOKEN_HEADER: account(ns, role, role)} for role in ("edit", "view"))
+    packed = archive(tmp_path / "site.tar.gz", {name: text.encode() for name, text in SITE.items()}).read_bytes()
 
-async def archive():
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as tar:
-        for name, text in {".gitignore": b"*.log", "s.js": b"createServer(r => r.url === '/a')"}.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            tar.addfile(entry, io.BytesIO(text))
-    yield packed.getvalue()
+    def call(path, headers=editor, **body):
+        return cluster.http.request("POST" if body else "GET", f"{API}/{path}", headers=headers, **body)
 
-print(asyncio.run(Jobs().answer(Job(task="generate"), archive())).decode())
-"""
+    def answer(path, **body):
+        return call(path, **body).raise_for_status().json()
 
+    try:
+        cluster.install("--set", "suggestions.enabled=true")
+        assert until(lambda: call("health").is_success, 30, every=1)
+        assert answer("provider") == {"name": "offline"}
+        upload = answer(f"namespaces/{ns.name}/uploads", content=packed)["id"]
+        asked = {"namespace": ns.name, "upload": upload, "changed_files": ["parts/price.ts"]}
+        assert [each["path"] for each in answer("analyze", json=asked)["routes"] if each["changed"]] == ["/cart"]
+        assert answer("suggest-tests", json=asked)["suggestions"][0]["route"] == "/cart"
+        assert answer("generate-tests", json=asked)["drafts"][0]["file"] == "e2e/cart.spec.ts"
+        assert call("analyze", reader, json=asked).status_code == 403
 
-def test_the_operators_image_can_draft_tests(cluster):
-    answer = json.loads(in_operator("python", "-c", ANALYSE).stdout)
-    assert [draft["file"] for draft in answer["drafts"]] == ["tests/a.spec.ts"]
+        with WithArchives(setting("HOST_ADDRESS")) as github:
+            shop = Project(ns, github, files=SITE, suggestTests=True)
+            pull = shop.open_pull({"parts/price.ts": "export const price = () => 2"})
+            check = shop.check_of(shop.decides("Started", "pull_request", payloads.pull_request(pull)))
+            section = until(lambda: check.summary.partition("### Suggested tests")[2], 30, lambda: check.summary)
+            assert "- ` /cart `: " in section
+            assert "/about" not in section
+        assert github.violations == []
+    finally:
+        cluster.install()
