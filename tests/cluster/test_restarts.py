@@ -75,7 +75,8 @@ def test_with_listed_namespaces_and_silent_watches_deadlines_still_fire(ns, clus
         try:
             through_relay = json.dumps([{"name": "KUBERNETES_SERVICE_HOST", "value": "kubernetes"}, GITHUB_PROXY])
             cluster.install("--set", f"namespaces={{{ns.name}}}", "--set-json", f"extraEnv={through_relay}")
-            assert "testrun" not in kubectl("get", "clusterrolebindings", "-o", "name").stdout
+            bound = kubectl("get", "clusterrolebindings", "-o", "name").stdout.split()
+            assert sorted(name.rpartition(":")[2] for name in bound if "testrun" in name) == ["reviews", "signpost"]
             unlisted = other.run(**NEVER_SCHEDULED)
             hung = ns.run(HANGING, timeout="25s")
             hung.wait_for_passes(1)
