@@ -13,6 +13,8 @@ from testrun.runner.problems import problem_of
 from testrun.runner.stopping import Stop
 from testrun.runner.text import clip, log
 
+_GATHER_SECONDS = 0.2
+
 
 def _plain(value: object) -> object:
     if isinstance(value, str):
@@ -49,6 +51,7 @@ class Sender:
         self._pod, self._client, self._stop = pod, client, stop
         self._changed = threading.Condition()
         self._waiting: deque[protocol.Event] = deque()
+        self._is_urgent = False  # something that waits should not be held back
         self._delivered = 0
         self._ended = False  # the operator has an Ended
         self._reply = protocol.Reply(stop=False, merge=False)  # to the last batch that had events
@@ -61,11 +64,15 @@ class Sender:
         with self._changed:
             if not self.refused or isinstance(event, protocol.Uploaded):
                 self._waiting.append(event)
-                self._changed.notify_all()
+                self._is_urgent |= not isinstance(event, protocol.Result) or event.outcome == "failed"
+                if self._is_urgent or len(self._waiting) == 1:
+                    self._changed.notify_all()
 
     def flush(self) -> protocol.Reply:
         """Wait until every event is delivered, and return the reply to the last."""
         with self._changed:
+            self._is_urgent = True
+            self._changed.notify_all()
             self._changed.wait_for(lambda: not self._waiting or self._client.gone)
             if self._waiting:
                 raise GoneError(self._client.gone)
@@ -77,6 +84,8 @@ class Sender:
                 self._deliver_batch()
                 with self._changed:
                     self._changed.wait_for(lambda: self._waiting, self.heartbeat_seconds)
+                    # A request for each of many quick tests would cost more than they do.
+                    self._changed.wait_for(lambda: self._is_urgent or not self._waiting, _GATHER_SECONDS)
         except GoneError:
             pass  # the client keeps the reason
         except Exception as error:
@@ -87,7 +96,7 @@ class Sender:
 
     def _deliver_batch(self) -> None:
         with self._changed:
-            events = list(self._waiting)
+            events, self._is_urgent = list(self._waiting), False
         body, count = encode_batch(self._pod.name, self._delivered, events)
         try:
             reply = self._client.ask("POST", f"/shards/{self._pod.shard}/events", protocol.Reply, body)
