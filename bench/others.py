@@ -35,7 +35,7 @@ def python(namespace):
     namespace.create("configmaps", "python", data=files | {"requirements.txt": "pytest\n"})
     suite, rounds = Suite("python", 4, image_name=setting("PYTHON_IMAGE")), []
     script = (
-        "cp -L /source/* .; pip install --quiet --no-compile --target=/tmp/site -r requirements.txt; "
+        "cp -L /source/* .; python3 -m pip install --quiet --no-compile --target=/tmp/site -r requirements.txt; "
         "PYTHONPATH=/tmp/site python3 -m pytest $(ls test_* | tail -n +$((JOB_COMPLETION_INDEX * 12 + 1)) | head -12)"
     )
     spec = {"source": {"configMap": {"name": "python"}}, "image": suite.image, "shards": 4, "framework": "pytest"}
@@ -45,6 +45,8 @@ def python(namespace):
         assert [each["outcome"] for each in tests] == ["passed"] * 48
         applied = time.time()
         rounds.append((own, contest.job(namespace, f"baseline-{n}", suite, script, 4) - applied))
+        logs = contest.logs(namespace, f"batch.kubernetes.io/job-name=baseline-{n}")
+        assert all("12 passed" in log for log in logs), logs
     _report("48 pytest files, 4 shards, with history", rounds)
 
 
@@ -69,7 +71,8 @@ def repository(namespace):
                 )
                 applied = time.time()
                 rounds.append((own, contest.job(namespace, f"baseline-{n}", suite, prepare + test, 2) - applied))
-                merge = f"npx playwright merge-reports --reporter=json /blobs/{n}"
+                # Through a file, because Playwright exits before a pipe has taken all of its output.
+                merge = f"npx playwright merge-reports --reporter=json /blobs/{n} >/tmp/report; cat /tmp/report"
                 contest.job(namespace, f"merge-{n}", suite, prepare + merge)
                 (log,) = contest.logs(namespace, f"batch.kubernetes.io/job-name=merge-{n}")
                 _compare(tests, json.loads(log[re.search(r"^\{", log, re.MULTILINE).start() :]), rounds[-1])
