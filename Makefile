@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 SCRIPTS := .ci/run hack/cluster hack/demo hack/generate hack/lock hack/tool hack/local/node
 
-.PHONY: help bench demo test test-unit test-cluster lint format generate lock venv down
+.PHONY: help bench chaos fuzz demo test test-unit test-cluster lint format generate lock venv down
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -27,6 +27,12 @@ test-cluster: $(VENV) ## The tests that need one
 bench: $(VENV) ## Take the measurements of docs/performance.md, or those named in ONLY
 	hack/cluster seed $$($(BIN)/python -m bench.packages)
 	hack/cluster run $(BIN)/python -m bench $(ONLY)
+
+chaos: $(VENV) ## Drive runs through seeded faults, and check the promises of docs/reliability.md
+	hack/cluster run $(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(VENV) ## Fuzz the parsers and the API
+	hack/fuzz $(ARGS)
 
 lint: $(VENV) ## Style, types, import rules, the chart, the scripts and stale generated files
 	$(BIN)/ruff check
