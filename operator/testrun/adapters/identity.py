@@ -7,12 +7,12 @@ import json
 import re
 import time
 from dataclasses import dataclass
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import quote_plus
 
 import httpx
 from cachetools import TTLCache
 
+from testrun.adapters import egress
 from testrun.api.base import Json
 from testrun.api.session import Session
 from testrun.core import account as accounts
@@ -66,16 +66,16 @@ class Identity:
     def __init__(self, http: httpx.AsyncClient) -> None:
         self._http = http
         self._refusals: TTLCache[bytes, str] = TTLCache(1024, _REFUSAL_SECONDS)
-        self._outages: TTLCache[str, _Outage] = TTLCache(1024, 2 * _LONGEST_RETRY_AFTER)
+        self._outages: TTLCache[tuple[str, str], _Outage] = TTLCache(1024, 2 * _LONGEST_RETRY_AFTER)
 
-    async def check(self, spec: Session, account: Account) -> None:
+    async def check(self, spec: Session, account: Account, namespace: str = "") -> None:
         """Raises RefusedError if Supabase has ended the session of an access token that has not expired."""
         headers = {"apikey": account.publishable_key, "Authorization": f"Bearer {account.tokens.access_token}"}
-        await self._ask(self._http.build_request("GET", _supabase(spec, "user"), headers=headers))
+        await self._ask(self._http.build_request("GET", _supabase(spec, "user"), headers=headers), namespace)
 
-    async def tokens(self, spec: Session, account: Account, grant: dict[str, str]) -> Tokens:
+    async def tokens(self, spec: Session, account: Account, grant: dict[str, str], namespace: str = "") -> Tokens:
         asked_at = time.time()
-        answer = await self._ask(self._token_request(spec, account, grant))
+        answer = await self._ask(self._token_request(spec, account, grant), namespace)
         try:
             tokens = accounts.tokens_of(answer, asked_at)
             if not tokens.access_token:
@@ -95,25 +95,28 @@ class Identity:
         client = {"client_id": account.client_id} if account.client_id else {}
         return self._http.build_request("POST", spec.url, data=grant | client)
 
-    async def _ask(self, request: httpx.Request) -> Json:
+    async def _ask(self, request: httpx.Request, namespace: str) -> Json:
+        request.extensions[egress.NAMESPACE] = namespace
         endpoint = str(request.url.copy_with(query=None))
         question = hashlib.sha256(repr((str(request.url), request.headers.raw, request.read())).encode()).digest()
         if code := self._refusals.get(question):
             raise RefusedError(code)
-        if (outage := self._outages.get(endpoint)) and time.monotonic() < outage.until:
+        if (outage := self._outages.get((namespace, endpoint))) and time.monotonic() < outage.until:
             raise SessionError("IdentityUnavailable", outage.message)
         try:
             response, body = await self._send(request)
+        except egress.ForbiddenError as error:
+            raise SessionError("SessionInvalid", f"session.url is refused. {error}") from None
         except (httpx.HTTPError, TimeoutError) as error:
-            raise self._unavailable(endpoint, f"did not answer ({type(error).__name__})") from None
+            raise self._unavailable(namespace, endpoint, f"did not answer ({type(error).__name__})") from None
 
         status, code = response.status_code, _code(response.headers, body)
         said = f"answered {status} {code}".strip()
         if status in (408, 409, 429) or status >= 500 or code == "temporarily_unavailable":
             retry_after = response.headers.get("retry-after", "")
             pause = int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 5 if status == 429 else 0
-            raise self._unavailable(endpoint, said, min(pause, _LONGEST_RETRY_AFTER))
-        self._outages.pop(endpoint, None)
+            raise self._unavailable(namespace, endpoint, said, min(pause, _LONGEST_RETRY_AFTER))
+        self._outages.pop((namespace, endpoint), None)
         if response.is_success and body and not code:
             return body
         if code and code not in _SETUP_CODES:
@@ -135,16 +138,15 @@ class Identity:
             body = json.loads(content)
         return response, body if isinstance(body, dict) else {}
 
-    def _unavailable(self, endpoint: str, what: str, pause: float = 0) -> SessionError:
-        strikes = outage.strikes + 1 if (outage := self._outages.get(endpoint)) else 0
+    def _unavailable(self, namespace: str, endpoint: str, what: str, pause: float = 0) -> SessionError:
+        strikes = outage.strikes + 1 if (outage := self._outages.get((namespace, endpoint))) else 0
         message = f"{endpoint} {what}. If this lasts, check session.url, and that it can be reached."
         until = time.monotonic() + max(pause, min(2 ** min(strikes, 10), _LONGEST_PAUSE))
-        self._outages[endpoint] = _Outage(message, strikes, until)
+        self._outages[namespace, endpoint] = _Outage(message, strikes, until)
         return SessionError("IdentityUnavailable", message)
 
 
-def client() -> httpx.AsyncClient:
+def client(guard: egress.Guard | None = None) -> httpx.AsyncClient:
     """It follows no redirect, which would carry a token elsewhere, and keeps no cookie of one user for the next."""
     headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "testrun-operator"}
-    jar = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.AsyncClient(headers=headers, cookies=jar, timeout=_ANSWER_WITHIN)
+    return httpx.AsyncClient(headers=headers, cookies=egress.no_cookies(), timeout=_ANSWER_WITHIN, transport=guard)

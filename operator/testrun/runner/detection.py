@@ -27,10 +27,10 @@ def framework_of(source: Source, command: str = "") -> Literal["playwright", "py
     if _is_playwrights(here):
         return "playwright"
     files = list(_files(here))
-    python = [file for file in files if _is_python_test(file.name)]
-    if any(_uses_playwright(file) for file in python):
+    python = [file for file in files if is_python_test(file.name)]
+    if any(uses_playwright(file) for file in python):
         return "pytest"
-    if any(_is_config(file.name) or (file.name.endswith(_NODE_TESTS) and _uses_playwright(file)) for file in files):
+    if any(_is_config(file.name) or (file.name.endswith(_NODE_TESTS) and uses_playwright(file)) for file in files):
         return "playwright"
     if python:
         return "pytest"
@@ -52,11 +52,11 @@ def _is_playwrights(folder: Path) -> bool:
     return any(_is_config(entry.name) for entry in folder.iterdir()) or any("@playwright/test" in d for d in declared)
 
 
-def _is_python_test(name: str) -> bool:
+def is_python_test(name: str) -> bool:
     return name.endswith(".py") and (name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py")
 
 
-def _uses_playwright(file: Path) -> bool:
+def uses_playwright(file: Path) -> bool:
     try:
         content = file.read_bytes()
     except OSError:
