@@ -6,6 +6,30 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# Source: testrun/templates/network-policy.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: testrun
+  namespace: "testrun-system"
+  labels:
+    app.kubernetes.io/name: testrun
+    app.kubernetes.io/instance: "testrun"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector: {"matchLabels":{"app.kubernetes.io/instance":"testrun","app.kubernetes.io/name":"testrun"}}
+  policyTypes: [Ingress]
+  ingress:
+    # Replicas pass some requests on to the one that leads.
+    - ports: [{port: 8080}, {port: 8082}]
+      from: [{podSelector: {"matchLabels":{"app.kubernetes.io/instance":"testrun","app.kubernetes.io/name":"testrun"}}}]
+    - ports: [{port: 8080}]
+      from: [{"namespaceSelector":{},"podSelector":{"matchExpressions":[{"key":"testrun.dev/run","operator":"Exists"}]}}]
+    - ports: [{port: 8081}]
+    - ports: [{port: 8082}, {port: 8083}]
+    - ports: [{port: 9090}, {port: 9091}]
+
+---
 # Source: testrun/templates/api-rbac.yaml
 # For a kubeconfig that has a certificate and no token. Whoever may get its token may get the operator's, which can do more.
 apiVersion: v1

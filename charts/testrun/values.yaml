@@ -35,7 +35,21 @@ runs:
   # How long a runner may stay silent after that.
   silenceTimeout: 2m
 
+# More than one needs both `database` and `artifacts`.
+replicas: 1
+
+database:
+  # A Secret whose key `url` is postgresql://USER:PASSWORD@HOST/DATABASE. Empty for SQLite on the volume.
+  secretName: ""
+
+artifacts:
+  # s3://BUCKET/PREFIX. Empty for the volume.
+  url: ""
+  # A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION, and perhaps AWS_ENDPOINT_URL.
+  secretName: ""
+
 # The volume for the database and the artifacts. Its claim outlives an uninstall.
+# With both `database` and `artifacts` there is no claim.
 storage:
   size: 10Gi
   # Empty for the cluster's default.
@@ -53,6 +67,17 @@ metrics:
     enabled: false
     # What your Prometheus selects it by, such as {release: prometheus}.
     labels: {}
+
+# Who may connect to the operator's pods. It does not limit where they connect to.
+networkPolicy:
+  enabled: true
+  # Each is a list of a NetworkPolicy's peers, such as [{namespaceSelector: {matchLabels: {team: edge}}}].
+  # Empty for test pods alone; or for everyone if `runs.operatorURL` is set, as a proxy may be in between.
+  runners: []
+  # Empty for everyone. The CLI reaches the API and the reports from the addresses of Kubernetes' API server.
+  webhook: []
+  api: []
+  metrics: []
 
 suggestions:
   # The API's routes for test suggestions, and `suggestTests` in projects.
@@ -154,3 +179,5 @@ podSecurityContext:
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty to spread several replicas over nodes and zones where that is possible.
+topologySpreadConstraints: []

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from testrun.api.settings import Settings
+from testrun.api.workloads import RUN_LABEL
 from testrun.core import operators
 from testrun.core.operators import Operator
 
@@ -35,6 +36,7 @@ REVIEW_RIGHTS = {
 }
 USER_RIGHTS = {"testrun.dev/testruns": {"get", "list", "create", "patch"}, "testrun.dev/testprojects": {"get", "list"}}
 PROXY_RIGHTS = {"/services/proxy/testrun-api:http": {"get", "create"}, "/services/proxy/testrun-reports:http": {"get"}}
+STORES = {"database": {"secretName": "postgres"}, "artifacts": {"url": "s3://bucket/runs", "secretName": "s3"}}
 
 
 def template(values, release="testrun", namespace="ops"):
@@ -59,7 +61,7 @@ def pod_of(objects):
 
 
 def env_of(container):
-    return {variable["name"]: variable["value"] for variable in container["env"]}
+    return {variable["name"]: variable.get("value") or variable.get("valueFrom", "") for variable in container["env"]}
 
 
 def rights(role):
@@ -264,7 +266,9 @@ def test_chart_and_default_image_carry_the_package_version(default):
 @pytest.mark.parametrize(
     ("values", "field"),
     [
-        ({"replicas": 2}, "replicas"),
+        ({"replicas": 0}, "replicas"),
+        ({"artifacts": {"url": "https://bucket.example.com"}}, "url"),
+        ({"networkPolicy": {"api": [{"podselector": {}}]}}, "podselector"),
         ({"image": {"repo": "typo"}}, "repo"),
         ({"image": {"repository": ""}}, "repository"),
         ({"image": {"pullPolicy": "Sometimes"}}, "pullPolicy"),
@@ -339,3 +343,60 @@ def test_the_api_and_the_reports_are_exposed_at_their_own_hosts():
     assert (env["TESTRUN_API_URL"], env["TESTRUN_API_TRUSTED_PROXIES"]) == ("https://testrun.example.com", "1")
     assert "reports.url is required" in template({"reports": exposed}).stderr
     assert "must not cover" in template({"api": api, "reports": {"url": "https://*.example.com"}}).stderr
+
+
+@pytest.mark.parametrize("stores", [[], ["database"], ["artifacts"]])
+def test_several_replicas_need_both_stores(stores):
+    values = {store: STORES[store] for store in stores}
+    assert "need both database.secretName" in template(values | {"replicas": 2}).stderr
+    objects = render(values)
+    assert of_kind(objects, "Deployment")[0]["spec"]["strategy"] == {"type": "Recreate"}
+    assert of_kind(objects, "PersistentVolumeClaim")
+    assert not of_kind(objects, "Lease")
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_with_both_stores_pods_need_no_claim_and_overlap_under_an_election(replicas):
+    objects = render(STORES | {"replicas": replicas})
+    (deployment,), pod = of_kind(objects, "Deployment"), pod_of(objects)
+    assert deployment["spec"]["replicas"] == replicas
+    assert deployment["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
+    assert not of_kind(objects, "PersistentVolumeClaim")
+    assert all("emptyDir" in volume for volume in pod["volumes"])
+    assert not any("publishNotReadyAddresses" in service["spec"] for service in of_kind(objects, "Service"))
+    assert bool(of_kind(objects, "PodDisruptionBudget")) == ("topologySpreadConstraints" in pod) == (replicas > 1)
+
+    leases = [lease["metadata"]["name"] for lease in of_kind(objects, "Lease")]
+    assert [env_of(container)["TESTRUN_LEASE"] for container in pod["containers"]] == [f"ops/{each}" for each in leases]
+    assert grants(objects)["testrun", "ops"].keys() == {f"coordination.k8s.io/leases/{each}" for each in leases}
+    assert [container.get("envFrom") for container in pod["containers"]] == [[{"secretRef": {"name": "s3"}}], None]
+    for container in pod["containers"]:
+        assert env_of(container)["TESTRUN_DATABASE_URL"] == {"secretKeyRef": {"name": "postgres", "key": "url"}}
+        assert env_of(container)["TESTRUN_ARTIFACTS_URL"] == "s3://bucket/runs"
+        assert container["lifecycle"]["preStop"]["sleep"]["seconds"] < pod["terminationGracePeriodSeconds"]
+
+
+def admitted(values):
+    """By port, the peers besides the release's own pods. None is everyone."""
+    (policy,) = of_kind(render(values), "NetworkPolicy")
+    assert policy["spec"]["policyTypes"] == ["Ingress"]
+    own, *rules = policy["spec"]["ingress"]
+    assert own["from"] == [{"podSelector": policy["spec"]["podSelector"]}]
+    return {port["port"]: rule.get("from") for rule in rules for port in rule["ports"]}
+
+
+def test_the_network_policy_keeps_the_runners_port_for_test_pods_and_closes_no_other(default):
+    peers = admitted({})
+    assert peers.keys() == {port["containerPort"] for each in pod_of(default)["containers"] for port in each["ports"]}
+    test_pods = {"matchExpressions": [{"key": RUN_LABEL, "operator": "Exists"}]}
+    assert peers.pop(8080) == [{"namespaceSelector": {}, "podSelector": test_pods}]
+    assert set(peers.values()) == {None}
+
+
+def test_the_network_policy_follows_the_values():
+    edge = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
+    peers = admitted({"namespaces": ["shop"], "networkPolicy": {"webhook": edge, "api": edge}})
+    assert peers[8080][0]["namespaceSelector"]["matchExpressions"][0]["values"] == ["shop"]
+    assert [peers[port] for port in (8081, 8082, 8083, 9090)] == [edge, edge, edge, None]
+    assert admitted({"runs": {"operatorURL": "https://runs.example"}})[8080] is None
+    assert not of_kind(render({"networkPolicy": {"enabled": False}}), "NetworkPolicy")

@@ -1,6 +1,7 @@
 {{/* One of the pod's two containers. Takes a dict of root, name and port. */}}
 {{- define "testrun.container" -}}
 {{- $values := .root.Values -}}
+{{- $stateless := include "testrun.stateless" .root -}}
 {{- $serviceURL := printf "http://%s.%s.svc" (include "testrun.name" .root) .root.Release.Namespace -}}
 - name: {{ .name }}
   image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
@@ -20,6 +21,25 @@
   env:
     - name: TESTRUN_DATA_DIR
       value: /data
+    {{- with ($values.database).secretName }}
+    - name: TESTRUN_DATABASE_URL
+      valueFrom:
+        secretKeyRef: {name: {{ quote . }}, key: url}
+    {{- end }}
+    {{- with ($values.artifacts).url }}
+    - name: TESTRUN_ARTIFACTS_URL
+      value: {{ quote . }}
+    {{- end }}
+    {{- if $stateless }}
+    - name: TESTRUN_LEASE
+      value: {{ .root.Release.Namespace }}/{{ include "testrun.name" .root }}-{{ .name }}
+    - name: TESTRUN_POD_NAME
+      valueFrom:
+        fieldRef: {fieldPath: metadata.name}
+    - name: TESTRUN_POD_ADDRESS
+      valueFrom:
+        fieldRef: {fieldPath: status.podIP}
+    {{- end }}
     - name: TESTRUN_URL
       value: {{ $values.runs.operatorURL | default $serviceURL | quote }}
     - name: TESTRUN_NAMESPACES
@@ -70,10 +90,18 @@
     {{- with $values.extraEnv }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
-  {{- if and $suggests $values.suggestions.secretName }}
+  {{- with list (and (eq .name "operator") ($values.artifacts).secretName) (and $suggests $values.suggestions.secretName) | compact }}
   envFrom:
+    {{- range . }}
     - secretRef:
-        name: {{ $values.suggestions.secretName | quote }}
+        name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  {{- if $stateless }}
+  {{- /* Services go on leading here for a moment after the pod is told to stop. */}}
+  lifecycle:
+    preStop:
+      sleep: {seconds: 5}
   {{- end }}
   startupProbe:
     httpGet: {path: /healthz, port: {{ .name }}}
@@ -85,7 +113,7 @@
     httpGet: {path: /healthz, port: {{ .name }}}
     periodSeconds: 5
     timeoutSeconds: 10
-    failureThreshold: 12
+    failureThreshold: {{ if gt ($values.replicas | default 1 | int) 1 }}3{{ else }}12{{ end }}
   livenessProbe:
     httpGet: {path: /healthz, port: {{ .name }}}
     periodSeconds: 20

@@ -17,3 +17,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "testrun.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
+
+{{/* Not empty if the pods keep nothing on a volume, and so can run side by side. */}}
+{{- define "testrun.stateless" -}}
+{{- if and (.Values.database).secretName (.Values.artifacts).url }}true{{ end -}}
+{{- end }}

@@ -1,3 +1,11 @@
+{{- $stateless := include "testrun.stateless" . }}
+{{- $replicas := .Values.replicas | default 1 | int }}
+{{- if and (gt $replicas 1) (not $stateless) }}
+{{- fail "replicas above 1 need both database.secretName (PostgreSQL) and artifacts.url (S3): pods cannot share SQLite or the volume" }}
+{{- end }}
+{{- if and (.Values.artifacts).secretName (not .Values.artifacts.url) }}
+{{- fail "artifacts.secretName is of no use without artifacts.url" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -6,10 +14,15 @@ metadata:
   labels:
     {{- include "testrun.labels" . | nindent 4 }}
 spec:
-  {{- /* There is no leader election and the database is one file, so two operators must never overlap. */}}
-  replicas: 1
+  replicas: {{ $replicas }}
   strategy:
+    {{- if $stateless }}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- else }}
+    {{- /* There is one volume and no election, so two operators must never overlap. */}}
     type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "testrun.selector" . | nindent 6 }}
@@ -30,11 +43,30 @@ spec:
         {{- include "testrun.container" (dict "root" . "name" "webhook" "port" 8081) | nindent 8 }}
       volumes:
         - name: data
+          {{- if $stateless }}
+          emptyDir: {}
+          {{- else }}
           persistentVolumeClaim:
             claimName: {{ .Values.storage.existingClaim | default (include "testrun.name" .) | quote }}
+          {{- end }}
         - name: tmp
           emptyDir: {}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $stateless }}
+      terminationGracePeriodSeconds: 60
+      {{- end }}
+      {{- if and (gt $replicas 1) (not .Values.topologySpreadConstraints) }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "testrun.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}

@@ -10,8 +10,8 @@ metadata:
   labels:
     {{- include "testrun.labels" $ | nindent 4 }}
 spec:
-  {{- if eq $port "operator" }}
-  {{- /* Readiness is the whole pod's, and trouble in the sidecar must not cut runners off from the operator. */}}
+  {{- if and (eq $port "operator") (not (include "testrun.stateless" $)) }}
+  {{- /* Readiness is the whole pod's, and trouble in the sidecar must not cut runners off from the only operator. */}}
   publishNotReadyAddresses: true
   {{- end }}
   selector:
