@@ -17,7 +17,8 @@ from cachetools import LRUCache
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from testrun.adapters import metrics
+from testrun.adapters import egress, metrics
+from testrun.adapters.github import bounds
 from testrun.api.base import Json
 from testrun.api.project import GitHubSettings
 from testrun.core import ratelimits
@@ -25,7 +26,9 @@ from testrun.core.credentials import App, Identity, Token
 from testrun.core.text import one_line
 
 _ANSWER_WITHIN = 30  # httpx's own timeouts count only silence
-_HEADERS = {
+_CLONE_TOKEN_WITHIN = 3  # its caller holds up other runs while it waits
+_CLONE_TOKEN_KEPT = 10
+_HEADERS = bounds.HEADERS | {
     "Accept": "application/vnd.github+json",
     "User-Agent": "testrun-operator",
     "X-GitHub-Api-Version": "2022-11-28",
@@ -94,6 +97,8 @@ class Repository:
         self._http, self._api, self.name = http, settings.api_url.rstrip("/"), settings.repository
         self._token, self._token_expiry = "", 0.0
         self._minting = asyncio.Lock()
+        self._for_cloning: asyncio.Task[str] | None = None
+        self._asked_at = 0.0
 
     async def _send(self, method: str, path: str, bearer: str, body: Json | None, query: Json | None) -> httpx.Response:
         allowance = self.allowance
@@ -104,6 +109,10 @@ class Repository:
                 async with asyncio.timeout(_ANSWER_WITHIN):
                     url = self._api + path
                     response = await self._http.request(method, url, json=body, params=query, headers=headers)
+            except egress.ForbiddenError as error:
+                raise GitHubError("GitHubRefused", f"spec.github.apiURL is refused. {error}") from None
+            except bounds.UnboundedError as error:
+                raise GitHubError("GitHubRefused", f"The answer of {self._api} {error}.") from None
             except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
                 raise GitHubError("GitHubUnavailable", f"{self._api} did not answer: {error!r}.") from None
 
@@ -144,10 +153,25 @@ class Repository:
         return minted["token"], datetime.fromisoformat(minted["expires_at"]).timestamp()
 
     async def clone_token(self) -> str:
-        """From an App, a new one that can only read this repository."""
+        """From an App, a fresh one that can only read this repository. A slow one is kept for whoever asks next."""
         if isinstance(self.identity, Token):
             return self.identity.value
-        return (await self._mint(permissions={"contents": "read"}))[0]
+        if self._for_cloning is None:
+            self._for_cloning, self._asked_at = asyncio.create_task(self._mint_for_cloning()), time.monotonic()
+        minting = self._for_cloning
+        await asyncio.wait([minting], timeout=max(0, self._asked_at + _CLONE_TOKEN_WITHIN - time.monotonic()))
+        if not minting.done():
+            raise GitHubError("GitHubUnavailable", f"{self._api} has not answered yet.")
+        return minting.result()
+
+    async def _mint_for_cloning(self) -> str:
+        try:
+            return (await self._mint(permissions={"contents": "read"}))[0]
+        finally:
+            if time.monotonic() - self._asked_at < _CLONE_TOKEN_WITHIN:
+                self._for_cloning = None
+            else:  # its callers have left, and come back at their next tick
+                asyncio.get_running_loop().call_later(_CLONE_TOKEN_KEPT, setattr, self, "_for_cloning", None)
 
     async def _bearer(self, rejected: str | None = None) -> str:
         if isinstance(self.identity, Token):
@@ -175,7 +199,7 @@ class Repository:
             {"Authorization": f"Bearer {await self._bearer()}"},
         )
         try:
-            async with self._http.stream("GET", url, headers=headers) as response:
+            async with self._http.stream("GET", url, headers=headers, extensions={bounds.STREAMED: True}) as response:
                 if not response.is_success:
                     raise _error(response, "no archive")
                 async for chunk in response.aiter_bytes(256 * 1024):
@@ -211,12 +235,16 @@ class GitHub:
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls) -> AsyncIterator[Self]:
+    async def connect(cls, guard: egress.Guard | None = None) -> AsyncIterator[Self]:
         # A renamed repository redirects. httpx drops the credentials if a redirect leaves the host.
         async with httpx.AsyncClient(
-            headers=_HEADERS, follow_redirects=True, timeout=httpx.Timeout(15, connect=5)
-        ) as h:
-            yield cls(h)
+            headers=_HEADERS,
+            follow_redirects=True,
+            timeout=httpx.Timeout(15, connect=5),
+            transport=guard,
+            event_hooks={"response": [bounds.bound]},
+        ) as http:
+            yield cls(http)
 
     async def convert_manifest(self, settings: GitHubSettings, code: str) -> Json:
         """The App that was just created. The code is the only credential."""
