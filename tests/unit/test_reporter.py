@@ -29,7 +29,10 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
         cache = Cache()
         cache.projects.put("ns", project(github={"apiURL": github.api_url}))
 
-        async def get(*_):
+        reads = []
+
+        async def get(*what):
+            reads.append(what)
             return Secret.model_validate({"metadata": metadata("github"), "data": data})
 
         def at_stage(phase, passed):
@@ -58,5 +61,6 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
                 await until(lambda: reporter.state("uid-run").concluded)
 
         assert check.history == [("in_progress", None), ("in_progress", None), ("completed", "success")]
+        assert len(reads) == len(check.history)
         assert check.details_url == "https://tests.example.com/runs/ns/uid-run"
         assert github.violations == []

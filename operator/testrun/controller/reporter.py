@@ -14,6 +14,7 @@ from testrun.adapters.github.client import GitHubError, Repository
 from testrun.adapters.reporting import evidence_report
 from testrun.adapters.workqueue import WorkQueue, backoff
 from testrun.api.resources import TestProject, TestRun
+from testrun.api.status import TestRunStatus
 from testrun.controller.advice import Advice
 from testrun.controller.context import Context
 from testrun.core import advice, check, links, preflight, tasks
@@ -31,10 +32,15 @@ class _Entry:
     posted: checks.Posted | None  # None: GitHub has to be asked
     access: tuple[TestProject, Repository] | None = None
     sent: Check | None = None
+    shown: TestRunStatus | None = None  # what `sent` was made from
     sent_at: float = 0
     failures: int = 0
     not_before: float = 0
     state: Reporting = field(default_factory=Reporting)
+
+
+def _can_wait(entry: _Entry) -> bool:
+    return bool(entry.posted and entry.sent and entry.shown and check.is_mere_progress(entry.shown, entry.run.status))
 
 
 def _is_final(sent: Check, run: TestRun) -> bool:
@@ -95,6 +101,14 @@ class Reporter:
         return delay
 
     async def _report(self, entry: _Entry) -> float | None:
+        # Before the Secret and the results are read: most changes of a status are put off.
+        if entry.access and _can_wait(entry):
+            if isinstance(entry.access[1].identity, Token):
+                return None  # each commit status is a new record, and a commit takes only so many
+            wait = entry.sent_at + _PROGRESS_INTERVAL - time.monotonic()
+            if wait > 0 or not entry.access[1].allowance.progress.has_capacity():
+                return wait if wait > 0 else _PROGRESS_INTERVAL
+
         project, repository = await self._access(entry)
         run = entry.run
         wanted = await self._wanted(entry, project)
@@ -103,12 +117,9 @@ class Reporter:
         if wanted == entry.sent and not entry.posted.missing(wanted):
             entry.state = replace(entry.state, concluded=_is_final(wanted, run))
             return None
-        if entry.sent and check.is_mere_progress(entry.sent, wanted):
-            if isinstance(repository.identity, Token):
-                return None  # each commit status is a new record, and a commit takes only so many
-            wait = entry.sent_at + _PROGRESS_INTERVAL - time.monotonic()
-            if wait > 0 or not repository.allowance.progress.has_capacity():
-                return wait if wait > 0 else _PROGRESS_INTERVAL
+        if _can_wait(entry):
+            if not repository.allowance.progress.has_capacity():  # another run took it meanwhile
+                return _PROGRESS_INTERVAL
             await repository.allowance.progress.acquire()
 
         async with repository.turn_to_write():
@@ -120,7 +131,7 @@ class Reporter:
                 return None
             known, entry.posted = entry.posted, None  # if the answer is lost, the write may still have happened
             entry.posted = await checks.post(repository, wanted, known)
-        entry.sent, entry.sent_at = wanted, time.monotonic()
+        entry.sent, entry.shown, entry.sent_at = wanted, run.status, time.monotonic()
         whole = not entry.posted.missing(wanted)
         entry.state = Reporting(concluded=whole and _is_final(wanted, run), url=entry.posted.url)
         return None if whole else 0

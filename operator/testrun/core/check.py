@@ -9,7 +9,7 @@ import durationpy
 
 from testrun.api.events import Verb
 from testrun.api.resources import TestProject, TestRun
-from testrun.api.status import Phase, Summary
+from testrun.api.status import Phase, Summary, TestRunStatus
 from testrun.api.views import Novelty, Shown
 from testrun.core import evidence, tasks
 from testrun.core.evidence import Report
@@ -19,6 +19,7 @@ from testrun.core.text import clip, count, one_line
 
 MAX_TESTS = 500  # of each outcome, named or annotated
 
+Stage = Literal["queued", "in_progress", "completed"]
 Conclusion = Literal["success", "failure", "cancelled", "timed_out", "skipped", "action_required"]
 
 # A run never ends `neutral` or `skipped`: GitHub counts those as passing.
@@ -63,7 +64,7 @@ class Check:
     name: str
     commit: str
     key: str  # finds the check again, and leads from its buttons back to the run
-    status: Literal["queued", "in_progress", "completed"]
+    status: Stage
     title: str  # holds no text of users
     summary: str
     conclusion: Conclusion | None = None
@@ -132,7 +133,7 @@ def for_run(
         name=name_of(project, run.spec.trigger.environment),
         commit=run.spec.trigger.commit,
         key=run.metadata.uid,
-        status="completed" if status.finished else "in_progress" if status.phase == Phase.RUNNING else "queued",
+        status=_stage(status),
         conclusion=_CONCLUSIONS.get(status.phase),
         tests_failed=status.phase == Phase.FAILED,
         title=_title(run) + ("; the cleanup failed" if _cleanup_failure(run) else ""),
@@ -141,6 +142,10 @@ def for_run(
         buttons=_buttons(run),
         url=url,
     )
+
+
+def _stage(status: TestRunStatus) -> Stage:
+    return "completed" if status.finished else "in_progress" if status.phase == Phase.RUNNING else "queued"
 
 
 def _buttons(run: TestRun) -> list[Button]:
@@ -250,10 +255,10 @@ def _annotation(test: TestRecord) -> Annotation:
     )
 
 
-def is_mere_progress(sent: Check, wanted: Check) -> bool:
+def is_mere_progress(shown: TestRunStatus, status: TestRunStatus) -> bool:
     """Such an update can wait. A new stage, the first failure and the conclusion cannot."""
-    same_stage = wanted.status == sent.status != "completed"
-    return same_stage and bool(wanted.annotations) == bool(sent.annotations)
+    had_failures, has_failures = (bool(each.summary and each.summary.failed) for each in (shown, status))
+    return _stage(shown) == _stage(status) != "completed" and had_failures == has_failures
 
 
 def newer_with_same_name(run: TestRun, newest_first: Sequence[TestRun]) -> list[TestRun]:
