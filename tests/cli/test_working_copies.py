@@ -68,7 +68,7 @@ def test_a_folder_of_ignored_files_is_not_uploaded(tmp_path, ignored):
 
 
 def test_environment_files_are_known_by_their_usual_names(tmp_path):
-    secret = [".env~", ".envrc.local", ".envs/.production/.django", "app.env.bak", "prod.env.local"]
+    secret = [".env~", ".envrc.local", ".envs/.production/.django", "app.env.bak", "prod.env.local", ".dev.vars"]
     write(tmp_path / "suite", dict.fromkeys([*secret, "test.env.ts", ".environment"], ""))
     assert packed(tmp_path / "suite", tmp_path)[0].keys() == {"test.env.ts", ".environment"}
 

@@ -75,7 +75,8 @@ def test_many_escapes_take_no_time():
     assert time.process_time() - started < 1
 
 
-def test_the_analysis_shows_no_secret_of_a_command(tmp_path):
+@pytest.mark.parametrize("file", [".env", "prod.env.local", ".envs/.production/.django", ".flaskenv"])
+def test_the_analysis_shows_no_secret_of_a_command(tmp_path, file):
     config = "export default { webServer: { command: 'node s.js hush-from-env --password hush' } }"
-    (found,) = analysed(tmp_path, {".env": "E2E_PASSWORD=hush-from-env", "playwright.config.js": config}).environments
+    (found,) = analysed(tmp_path, {file: "E2E_PASSWORD=hush-from-env", "playwright.config.js": config}).environments
     assert found.detail == "node s.js REDACTED --password REDACTED"

@@ -29,7 +29,7 @@ from testrun.api.exchange import (
     Uploaded,
 )
 from testrun.api.resources import TestProject
-from testrun.api.views import DeliveryView, Page, RunBrief, RunDetail, TestOccurrence, TestResult, TestStats
+from testrun.api.views import DeliveryView, Page, RunBrief, RunDetail, TestResult, TestStats
 from testrun.core.loglines import Repeats
 from testrun.core.text import one_line
 
@@ -144,18 +144,11 @@ class Api:
     async def projects(self, namespace: str | None = None, **paging: Any) -> Page[TestProject]:
         return await self._ask(Page[TestProject], "GET", "/projects", namespace=namespace, **paging)
 
-    async def project(self, namespace: str, project: str) -> TestProject:
-        return await self._ask(TestProject, "GET", _of(namespace, "projects", project))
-
     async def project_tests(
         self, namespace: str, project: str, order: Literal["slowest", "flakiest"] = "slowest", **paging: Any
     ) -> Page[TestStats]:
         path = _of(namespace, "projects", project, "tests")
         return await self._ask(Page[TestStats], "GET", path, order=order, **paging)
-
-    async def test_history(self, namespace: str, project: str, test: str, **paging: Any) -> Page[TestOccurrence]:
-        path = _of(namespace, "projects", project, "history")
-        return await self._ask(Page[TestOccurrence], "GET", path, test=test, **paging)
 
     async def trigger(self, namespace: str, project: str, ref: str | None = None) -> Started:
         return await self._ask(Started, "POST", _of(namespace, "projects", project, "trigger"), TriggerRequest(ref=ref))

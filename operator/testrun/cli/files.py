@@ -25,8 +25,7 @@ async def logs(
     shard: int | None = None,
     timestamps: bool = False,
 ) -> None:
-    detail = await cluster.api.run(cluster.namespace, await cluster.run_or_newest(run))
-    _require_kept(detail)
+    detail = await _kept(cluster, run)
     pod = next((each.pod for each in detail.shards if each.index == shard), None)
     if shard is not None and pod is None:
         raise CommandError(f"No pod of {detail.name} has reported as shard {shard}. Leave out --shard to see all logs.")
@@ -40,14 +39,15 @@ async def logs(
         write("\n".join(prefix + (line if timestamps else _STAMP.sub("", line)) for line in lines))
 
 
-def _require_kept(run: RunDetail) -> None:
+async def _kept(cluster: Cluster, name: str | None) -> RunDetail:
+    run = await cluster.run(name)
     if run.expired:
         raise CommandError(f"Retention has removed the logs and reports of {run.name}. `testrun get` has its results.")
+    return run
 
 
 async def stored(cluster: Cluster, run: str | None) -> RunDetail:
-    detail = await cluster.api.run(cluster.namespace, await cluster.run_or_newest(run))
-    _require_kept(detail)
+    detail = await _kept(cluster, run)
     if not detail.stored:
         raise CommandError(f"{detail.name} has no reports yet. Wait for them with `testrun get --watch {detail.name}`.")
     return detail

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from testrun.adapters.kube import Kube, KubeError
-from testrun.api.base import CANCEL_REASON
 from testrun.api.exchange import ApiError, Started
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase
@@ -18,6 +17,7 @@ from testrun.cli.display import Display, Failed
 from testrun.cli.exits import CommandError
 from testrun.cli.options import Format
 from testrun.cli.running import Cluster
+from testrun.core import requests
 
 _NOTES = {"new": "new", "knownFlaky": "known to be flaky", "failingOnDefault": "fails on the default branch too"}
 _FAILURES_SHOWN = 50
@@ -121,8 +121,7 @@ async def cancel(kube: Kube, namespace: str, name: str, how: str) -> str:
         return f"There is no TestRun {name} in namespace {namespace}."
     if run.status.finished:
         return f"{name} has ended already, as {run.status.phase}."
-    reason = {CANCEL_REASON: f"Cancelled with {how}."}
-    await kube.patch(run, {"metadata": {"annotations": reason}, "spec": {"cancel": True}})
+    await kube.patch(run, requests.cancellation(f"Cancelled with {how}."))
     return ""
 
 
@@ -151,7 +150,7 @@ async def _watch(cluster: Cluster, run: str, manner: Manner) -> None:
 
 
 async def get(cluster: Cluster, run: str | None, manner: Manner, *, watch: bool) -> Phase:
-    uid = (await cluster.api.run(cluster.namespace, await cluster.run_or_newest(run))).uid
+    uid = (await cluster.run(run)).uid
     if watch:
         await _watch(cluster, uid, manner)
     return await show(cluster, uid, manner, heading=True)

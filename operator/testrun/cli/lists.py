@@ -2,16 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from functools import partial
 from typing import Any, TypeVar
 
+from testrun.api.base import Model
 from testrun.api.views import DeliveryView, Page, RunBrief, TestStats
 from testrun.cli import output
 from testrun.cli.exits import CommandError
 from testrun.cli.options import Format
 from testrun.cli.running import Cluster
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Model)
 Columns = dict[str, Callable[[T], object]]
 
 _PAGE = 500
@@ -46,13 +46,11 @@ _DELIVERIES: Columns[DeliveryView] = {
 }
 
 
-async def _first(limit: int, page_of: Callable[..., Awaitable[Page[T]]]) -> list[T]:
+async def _first(cluster: Cluster, limit: int, page_of: Callable[..., Awaitable[Page[T]]], **filters: Any) -> list[T]:
     items: list[T] = []
-    after = None
-    while len(items) < limit:
-        page = await page_of(limit=min(limit - len(items), _PAGE), after=after)
-        items += page.items
-        if not (after := page.next):
+    async for item in cluster.api.all(page_of, cluster.scope, limit=min(limit, _PAGE), **filters):
+        items.append(item)
+        if len(items) == limit:
             break
     return items
 
@@ -64,11 +62,11 @@ def _print(cluster: Cluster, items: list[Any], columns: Columns[Any], form: Form
 
 
 async def runs(cluster: Cluster, limit: int, form: Format, **filters: Any) -> None:
-    _print(cluster, await _first(limit, partial(cluster.api.runs, cluster.scope, **filters)), _RUNS, form, "runs")
+    _print(cluster, await _first(cluster, limit, cluster.api.runs, **filters), _RUNS, form, "runs")
 
 
 async def deliveries(cluster: Cluster, project: str | None, limit: int, form: Format) -> None:
-    found = await _first(limit, partial(cluster.api.deliveries, cluster.scope, project=project))
+    found = await _first(cluster, limit, cluster.api.deliveries, project=project)
     _print(cluster, found, _DELIVERIES, form, "deliveries")
 
 

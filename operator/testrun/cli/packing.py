@@ -1,7 +1,6 @@
 """A working copy as the archive that `testrun run` uploads."""
 
 import os
-import re
 import stat
 import tarfile
 from collections import Counter
@@ -11,11 +10,9 @@ from pathlib import Path
 from testrun.cli import checkout
 from testrun.cli.exits import CommandError
 from testrun.cli.output import size
+from testrun.core import envfiles
 from testrun.core.text import some
 from testrun.runner import protocol
-
-_ENV = re.compile(r"\.env(rc)?([-_.~].*)?|.*\.env(~|\.local|\.bak)*", re.IGNORECASE | re.DOTALL)
-_HARMLESS = (".example", ".sample", ".template")
 
 
 @dataclass
@@ -23,10 +20,6 @@ class Packed:
     files: int = 0
     env_files: list[str] = field(default_factory=list)  # these two were left out
     outside_links: list[str] = field(default_factory=list)
-
-
-def is_env_file(name: str) -> bool:
-    return bool(_ENV.fullmatch(name)) and not name.lower().endswith(_HARMLESS)
 
 
 def pack(folder: Path, archive: Path) -> Packed:
@@ -42,7 +35,7 @@ def _pack(folder: Path, archive: Path) -> Packed:
     for path in checkout.files(folder):
         entry, found = tarfile.TarInfo(path.relative_to(folder).as_posix()), path.lstat()
         entry.mtime, entry.mode = int(found.st_mtime), 0o755 if found.st_mode & stat.S_IXUSR else 0o644
-        if is_env_file(path.name) or {".env", ".envs"} & set(entry.name.lower().split("/")):
+        if envfiles.is_one(entry.name) and not envfiles.is_example(entry.name):
             packed.env_files.append(entry.name)
             continue
         if not path.is_symlink():

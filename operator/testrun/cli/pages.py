@@ -31,7 +31,7 @@ def _offer(url: str, *, browser: bool) -> None:
 
 
 async def dashboard(cluster: Cluster, run: str | None, port: int, *, browser: bool) -> None:
-    path = f"/runs/{cluster.namespace}/{(await cluster.api.run(cluster.namespace, run)).uid}" if run else "/"
+    path = f"/runs/{cluster.namespace}/{(await cluster.run(run)).uid}" if run else "/"
     async with _until_interrupted(cluster, port) as local:
         _offer(local.url(path), browser=browser)
 

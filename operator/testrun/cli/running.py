@@ -12,6 +12,7 @@ from testrun.adapters.api import Api
 from testrun.adapters.kube import Kube, KubeError
 from testrun.api.exchange import ApiError
 from testrun.api.resources import TestRun
+from testrun.api.views import RunDetail
 from testrun.cli.display import safe
 from testrun.cli.exits import CommandError
 from testrun.core.text import invalid
@@ -33,12 +34,13 @@ class Cluster:
     namespace: str
     scope: str | None  # what to list in; None for all namespaces
 
-    async def run_or_newest(self, run: str | None) -> str:
-        if run:
-            return run
-        if not (newest := (await self.api.runs(self.namespace, limit=1)).items):
-            raise CommandError(f"There are no runs in namespace {self.namespace}.")
-        return newest[0].uid
+    async def run(self, name: str | None) -> RunDetail:
+        """With no name, the namespace's newest."""
+        if not name:
+            if not (newest := (await self.api.runs(self.namespace, limit=1)).items):
+                raise CommandError(f"There are no runs in namespace {self.namespace}.")
+            name = newest[0].uid
+        return await self.api.run(self.namespace, name)
 
 
 def on_cluster(target: Target, command: Callable[[Kube, str], Awaitable[T]]) -> T:

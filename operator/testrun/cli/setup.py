@@ -4,7 +4,6 @@ import asyncio
 import html
 import json
 import secrets
-import socket
 import tempfile
 import webbrowser
 
@@ -18,6 +17,7 @@ from testrun.api.resources import TestProject
 from testrun.api.workloads import Secret
 from testrun.cli.exits import CommandError
 from testrun.core import appmanifest
+from testrun.server.serving import serving
 
 _PATIENCE = 3600  # as long as GitHub's code is valid
 
@@ -49,8 +49,7 @@ async def set_up(
 
 
 async def _code_from_browser(github: GitHubSettings, public_url: str, *, personal: bool, browser: bool) -> str:
-    listener = socket.create_server(("127.0.0.1", 0))
-    here, state = f"http://127.0.0.1:{listener.getsockname()[1]}", secrets.token_urlsafe()
+    state = secrets.token_urlsafe()
     codes: asyncio.Queue[str] = asyncio.Queue()
 
     async def start(_: web.Request) -> web.Response:
@@ -71,15 +70,12 @@ async def _code_from_browser(github: GitHubSettings, public_url: str, *, persona
 
     app = web.Application()
     app.add_routes([web.get(f"/{state}", start), web.get("/created", created)])
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
+    async with serving(app, 0, "127.0.0.1") as port:
+        here = f"http://127.0.0.1:{port}"
         print(f"Open this page, and confirm the new App on GitHub:\n  {here}/{state}", flush=True)
         if browser:
             await asyncio.to_thread(webbrowser.open, f"{here}/{state}")
-        return await asyncio.wait_for(codes.get(), _PATIENCE)
-    except TimeoutError:
-        raise CommandError("No App was created within an hour. Run the command again.") from None
-    finally:
-        await runner.cleanup()
+        try:
+            return await asyncio.wait_for(codes.get(), _PATIENCE)
+        except TimeoutError:
+            raise CommandError("No App was created within an hour. Run the command again.") from None

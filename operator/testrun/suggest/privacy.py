@@ -3,13 +3,13 @@
 import os
 import re
 
+from testrun.core import envfiles
 from testrun.runner.redaction import MASK, Redactor
 from testrun.suggest import literals
 from testrun.suggest.tree import Tree, name
 
 KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
-_ENV_FILE = re.compile(r"\.env(rc|[-_.].*)?|.*\.env|\.dev\.vars|\.flaskenv", re.IGNORECASE)
 _SECRET_FILE = re.compile(
     r"(^|/)(\.?(secrets?|credentials?)([./_-]|$)|\.(auth|aws|ssh|kube)/|\.(npmrc|netrc|pypirc)$|id_(rsa|ed25519|ecdsa)"
     r"|local_settings\.py$)|[._-](secrets?|credentials?)\.\w+$|\.(pem|key|p12|pfx|jks|tfvars|tfstate)$",
@@ -45,7 +45,7 @@ _BARE = re.compile(
 
 
 def _is_env_file(path: str) -> bool:
-    return bool(_ENV_FILE.fullmatch(name(path)))
+    return envfiles.is_one(path) or name(path) == ".flaskenv"  # uploads keep that one, as an app needs it to start
 
 
 def holds_secrets(path: str, text: str) -> bool:
@@ -58,7 +58,7 @@ class Censor:
     def __init__(self, tree: Tree | None = None) -> None:
         values = [os.environ.get(variable, "") for variable in KEY_VARIABLES]
         for path in filter(_is_env_file, (*tree.files, *tree.ignored)) if tree else ():
-            if tree and not path.endswith((".example", ".sample", ".template")):
+            if tree and not envfiles.is_example(path):
                 found = ((key, "".join(value)) for key, *value in _ASSIGNMENT.findall(tree.read(path)))
                 values += [value for key, value in found if len(value) >= 16 or re.search(f"{_WORD}|KEY|PASS", key)]
         self._redactor = Redactor(values)
