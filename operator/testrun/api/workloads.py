@@ -26,6 +26,7 @@ class State(Model):
     message: str = ""
     exit_code: int = 0
     started_at: datetime | None = None
+    last_transition_time: datetime | None = None
     finished_at: datetime | None = None
 
 
