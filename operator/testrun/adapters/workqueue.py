@@ -21,8 +21,11 @@ class WorkQueue:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
+        self._closed = False
 
     def add(self, key: str) -> None:
+        if self._closed:
+            return
         self._asked.add(key)
         if timer := self._timers.pop(key, None):
             timer.cancel()
@@ -50,6 +53,7 @@ class WorkQueue:
         return delay
 
     async def aclose(self) -> None:
+        self._closed = True
         for timer in self._timers.values():
             timer.cancel()
         for pending in self._tasks.values():

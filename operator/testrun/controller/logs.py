@@ -86,3 +86,9 @@ class LogCollector:
             _, stuck = await asyncio.wait([follower.task for follower in followers.values()], timeout=seconds)
             for file in [file for file, follower in followers.items() if follower.task in stuck]:
                 followers.pop(file).task.cancel()
+
+    async def aclose(self) -> None:
+        tasks = [follower.task for followers in self._followers.values() for follower in followers.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

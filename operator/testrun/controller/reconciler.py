@@ -45,6 +45,10 @@ class Reconciler:
         self.queue.add(run.metadata.uid)
         self._wake_group(run)
 
+    async def aclose(self) -> None:
+        for part in (self.queue, self.reporter.queue, self._logs):
+            await part.aclose()
+
     def _wake_group(self, run: TestRun) -> None:
         for other in queue.affected_by(run, self._cache.groups.of(group_key(run))):
             self.queue.add(other.metadata.uid)

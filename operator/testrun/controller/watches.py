@@ -1,11 +1,13 @@
 """kopf's watches. Their handlers only feed the cache and ask for a reconcile, because kopf never retries them."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
 import kopf
 
+from testrun.adapters import signals
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.base import Json, Resource
 from testrun.api.resources import TestProject, TestRun
@@ -20,6 +22,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.scanning.disabled = True  # it would need rights across the cluster
     settings.posting.enabled = False
     settings.queueing.idle_timeout = 0.1
+    settings.process.ultimate_exiting_timeout = None  # it would kill the process
     settings.watching.chunk_size = 500
     settings.watching.connect_timeout = 10
     for owned in (Job, Pod):
@@ -30,7 +33,7 @@ def _settings() -> kopf.OperatorSettings:
 
 
 async def watch(context: Context, scopes: list[str | None], reconciler: Reconciler, projects: WorkQueue) -> None:
-    """Returns on SIGTERM, and raises if a watch cannot go on."""
+    """Runs until it is cancelled, and raises if a watch cannot go on."""
     registry = kopf.OperatorRegistry()
     settings, cache = _settings(), context.cache
 
@@ -77,6 +80,15 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
     if not scopes:
         raise SystemExit("The operator has rights in none of its namespaces.")
     namespaces = [scope for scope in scopes if scope]
-    await kopf.operator(
+    # Not kopf.operator, which on its way out cancels every task of the process.
+    tasks = await kopf.spawn_tasks(
         registry=registry, settings=settings, standalone=True, clusterwide=not namespaces, namespaces=namespaces
     )
+    signals.listen()  # kopf has just taken them
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await done.pop()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
