@@ -2807,6 +2807,8 @@ spec:
               value: "60"
             - name: TESTRUN_API_TRUSTED_PROXIES
               value: "0"
+            - name: TESTRUN_PLAIN_HTTP_HOSTS
+              value: "[]"
             - name: TESTRUN_LOG_LEVEL
               value: INFO
           startupProbe:
@@ -2887,6 +2889,8 @@ spec:
               value: "60"
             - name: TESTRUN_API_TRUSTED_PROXIES
               value: "0"
+            - name: TESTRUN_PLAIN_HTTP_HOSTS
+              value: "[]"
             - name: TESTRUN_LOG_LEVEL
               value: INFO
           startupProbe:

@@ -161,6 +161,10 @@ reports:
     enabled: false
     parentRefs: []
 
+# Hosts that a session's `url` or a project's `apiURL` may name with plain http, such as [keycloak.auth.svc].
+# https needs no entry, nor does a session's Service in the run's own namespace.
+plainHTTPHosts: []
+
 # More variables for both containers, such as HTTPS_PROXY.
 extraEnv: []
 

@@ -76,6 +76,7 @@ class Cluster:
         with Path(tempfile.gettempdir(), "testrun-install.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             values = ["--set", "webhook.trustedProxies=1", "--set-literal", "reports.url=http://*.reports.localhost"]
+            values += ["--set", f"plainHTTPHosts={{{setting('HOST_ADDRESS')}}}"]
             command = [REPO / "hack/cluster", "deploy", *values, *flags]
             done = subprocess.run(command, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr

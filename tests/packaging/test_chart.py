@@ -130,6 +130,7 @@ def test_default_settings(default):
         "TESTRUN_RETENTION": "720h",
         "TESTRUN_STORAGE_SIZE": "10GiB",
         "TESTRUN_CACHE_SIZE": "3GiB",
+        "TESTRUN_PLAIN_HTTP_HOSTS": "[]",
         "TESTRUN_LOG_LEVEL": "INFO",
         "TESTRUN_BAD_SIGNATURES_PER_MINUTE": "30",
         "TESTRUN_TRUSTED_PROXIES": "0",

@@ -189,6 +189,25 @@ async def test_a_token_that_could_not_be_saved_is_saved_later_and_not_used_befor
     assert auth.grants == ["refresh_token"]
 
 
+async def test_a_token_that_could_not_be_saved_is_saved_though_nobody_asks_again(auth, secret, store, grant):
+    store(auth.session(EXPIRED))
+    secret.before_write = [away]
+    await failure(grant(), "IdentityUnavailable", "cannot be written")
+    async with asyncio.timeout(30):
+        while secret.session["access_token"] != auth.access_tokens[1]:
+            await asyncio.sleep(0.05)
+
+
+async def test_a_replica_that_may_not_renew_spends_no_token_but_grants_a_living_one(auth, secret, store):
+    async with Keeper.connect(may_renew=lambda: False) as keeper:
+        vault = SecretVault(secret, "ns", "user")
+        store(auth.session(EXPIRED))
+        await failure(ask(keeper, spec(auth.url), vault), "IdentityUnavailable", "Another replica")
+        store(ageing := auth.session(AGEING))
+        assert (await ask(keeper, spec(auth.url), vault, verify=False)).access_token == ageing["access_token"]
+    assert auth.grants == []
+
+
 async def test_a_cancelled_caller_and_a_shutdown_lose_no_token(auth, secret, store):
     store(auth.session(EXPIRED))
     auth.latency, secret.before_write = 0.2, [away]

@@ -106,3 +106,10 @@ def test_every_field_of_a_resource_is_described(resource):
             yield from undescribed(field.get("items", field), f"{path}.{name}")
 
     assert list(undescribed(crds.schema(resource), "")) == []
+
+
+def test_a_pod_templates_labels_go_on_the_job_but_replace_none_of_the_operators():
+    labels = {"kueue.x-k8s.io/queue-name": "e2e", "testrun.dev/run-uid": "another"}
+    subject = run(podTemplate={"metadata": {"labels": labels}})
+    job = manifests.job(Work.of(subject, "test"), SETTINGS)
+    assert job["metadata"]["labels"].items() >= (labels | {"testrun.dev/run-uid": subject.metadata.uid}).items()

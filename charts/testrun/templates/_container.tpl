@@ -85,6 +85,8 @@
     - name: TESTRUN_MODEL
       value: {{ $values.suggestions.model | default "" | quote }}
     {{- end }}
+    - name: TESTRUN_PLAIN_HTTP_HOSTS
+      value: {{ $values.plainHTTPHosts | default list | toJson | quote }}
     - name: TESTRUN_LOG_LEVEL
       value: {{ $values.logLevel }}
     {{- with $values.extraEnv }}

@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from testrun.adapters import identity
+from testrun.adapters import egress, identity
 from testrun.adapters.locks import Locks
 from testrun.adapters.vaults import ChangedError, Stored, Vault
 from testrun.api.session import Session
@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+RENEWAL_SECONDS = 20  # one that was begun has been answered and saved by then
 _ATTEMPTS = 5
+_SAVE_AGAIN_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -49,22 +51,26 @@ def _expired(vault: Vault, causes: list[str]) -> SessionError:
 
 
 class Keeper:
-    def __init__(self, provider: identity.Identity) -> None:
-        self._provider = provider
+    def __init__(self, provider: identity.Identity, may_renew: Callable[[], bool]) -> None:
+        self._provider, self._may_renew = provider, may_renew
         self._locks = Locks()
         self._unsaved: dict[str, _Unsaved] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def connect(cls) -> AsyncIterator[Self]:
+    async def connect(
+        cls, guard: egress.Guard | None = None, may_renew: Callable[[], bool] = lambda: True
+    ) -> AsyncIterator[Self]:
         """Leave it while the vaults still work: it waits for renewals under way, and saves them."""
-        async with identity.client() as http:
-            keeper = cls(identity.Identity(http))
+        async with identity.client(guard) as http:
+            keeper = cls(identity.Identity(http), may_renew)
+            saving = asyncio.create_task(keeper._keep_saving())
             try:
                 yield keeper
             finally:
-                await keeper._finish()
+                saving.cancel()
+                await keeper.finish()
 
     async def grant(self, spec: Session, vault: Vault, base_url: str | None, until: datetime, *, verify: bool) -> Grant:
         """`verify` is for the start of a run, which can afford to be strict. Later, any living token is of use."""
@@ -98,13 +104,26 @@ class Keeper:
         task.add_done_callback(self._tasks.discard)
         return await asyncio.shield(task)
 
-    async def _finish(self) -> None:
+    async def _keep_saving(self) -> None:
+        """Whoever asks next may ask another replica, which knows only what the vault holds."""
+        while True:
+            await asyncio.sleep(_SAVE_AGAIN_SECONDS)
+            await self._save()
+
+    async def finish(self) -> None:
+        """Waits for the renewals under way, and saves them."""
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        for error in await self._save():
+            log.error("A renewed session is lost: %s", error)
+
+    async def _save(self) -> list[SessionError]:
+        errors = []
         for unsaved in list(self._unsaved.values()):
             try:
                 await self._alone(unsaved.vault, partial(self._settled, unsaved.vault))
             except SessionError as error:
-                log.error("A renewed session is lost: %s", error)
+                errors.append(error)
+        return errors
 
     async def _settled(self, vault: Vault) -> tuple[Stored, Account]:
         """What the vault holds once new tokens are saved. A session that someone put there meanwhile wins."""
@@ -123,7 +142,7 @@ class Keeper:
 
     async def _current(self, spec: Session, vault: Vault, until: float, starting: bool) -> tuple[Tokens, str]:
         stored, account = await self._settled(vault)
-        fault = await self._fault(spec, account, starting)
+        fault = await self._fault(spec, vault, account, starting)
         if not fault and not renewal_due(account.tokens, time.time(), until):
             return account.tokens, ""
         try:
@@ -142,13 +161,13 @@ class Keeper:
             raise SessionError("SessionInvalid", f"{spec.url} issues tokens that have expired. Check the clocks.")
         return saved.tokens, ""
 
-    async def _fault(self, spec: Session, account: Account, starting: bool) -> str:
+    async def _fault(self, spec: Session, vault: Vault, account: Account, starting: bool) -> str:
         """Why the access token is of no use, if so."""
         if not lives(account.tokens, time.time(), starting=starting):
             return "the access token has expired" if account.tokens.access_token else "there is no access token"
         if starting and spec.provider == "supabase" and account.publishable_key:
             try:
-                await self._provider.check(spec, account)
+                await self._provider.check(spec, account, vault.namespace)
             except identity.RefusedError as code:
                 return f"the access token was refused ({code})"
         return ""
@@ -164,15 +183,17 @@ class Keeper:
         if spec.provider == "supabase" and not account.publishable_key:
             raise _expired(vault, [*causes, "it has no publishableKey to renew it with"])
         await vault.check_writable(stored)
+        if not self._may_renew():
+            raise SessionError("IdentityUnavailable", f"Another replica may still be renewing {vault.label}.")
         if old.refresh_token:
             try:
                 refresh = {"grant_type": "refresh_token", "refresh_token": old.refresh_token}
-                return accounts.succeeding(old, await self._provider.tokens(spec, account, refresh))
+                return accounts.succeeding(old, await self._provider.tokens(spec, account, refresh, vault.namespace))
             except identity.RefusedError as code:
                 causes.append(f"the refresh token was refused ({code})")
         if sign_in:
             try:
-                tokens = await self._provider.tokens(spec, account, sign_in)
+                tokens = await self._provider.tokens(spec, account, sign_in, vault.namespace)
                 # A refresh token marks a user's session, which the client would never again replace with its own.
                 return replace(tokens, refresh_token="") if sign_in["grant_type"] == "client_credentials" else tokens
             except identity.RefusedError as code:

@@ -31,6 +31,7 @@ class ChangedError(Exception):
 class Vault(Protocol):
     key: str  # the same for all vaults of one session
     label: str
+    namespace: str  # whose Services its provider may be among
 
     def exclusively(self) -> AbstractAsyncContextManager[None]:
         """Keeps other processes from renewing."""
@@ -44,15 +45,15 @@ class Vault(Protocol):
 
 class SecretVault:
     def __init__(self, kube: Kube, namespace: str, name: str) -> None:
-        self._kube, self._namespace, self._name = kube, namespace, name
+        self._kube, self.namespace, self._name = kube, namespace, name
         self.key, self.label = f"{namespace}/{name}", f"Secret {name}"
 
     def exclusively(self) -> AbstractAsyncContextManager[None]:
-        return nullcontext()  # there is one operator
+        return nullcontext()  # only the leader renews
 
     async def read(self) -> Stored:
         with self._explained("read"):
-            secret = await self._kube.get(Secret, self._namespace, self._name)
+            secret = await self._kube.get(Secret, self.namespace, self._name)
         if secret is None:
             raise SessionError("SecretNotFound", f"{self.label} does not exist. Create it in the run's namespace.")
         keys = {key: base64.b64decode(value) for key, value in secret.data.items()}
@@ -64,7 +65,7 @@ class SecretVault:
         patch |= {} if dry_run else {"metadata": {"resourceVersion": over.version}}
         with self._explained("written"):
             try:
-                await self._kube.patch_named(Secret, self._namespace, self._name, patch, dry_run=dry_run)
+                await self._kube.patch_named(Secret, self.namespace, self._name, patch, dry_run=dry_run)
             except KubeError as error:
                 if error.status not in (404, 409):
                     raise
@@ -91,7 +92,7 @@ class SecretVault:
 class FileVault:
     def __init__(self, path: Path) -> None:
         self._path = Path(os.path.realpath(path))
-        self.key, self.label = str(self._path), f"File {path}"
+        self.key, self.label, self.namespace = str(self._path), f"File {path}", ""
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator[None]:

@@ -34,6 +34,10 @@ class Settings(BaseSettings):
     api_requests_per_minute: int = 60  # 0 for no limit
     api_trusted_proxies: int = 0
     suggestions_enabled: bool = False
+    plain_http_hosts: list[str] = Field(default=[])
+    lease: str = ""  # as namespace/name; empty when no other replica can exist
+    pod_name: str = ""
+    pod_address: str = ""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @property
@@ -43,6 +47,10 @@ class Settings(BaseSettings):
     @property
     def database_file(self) -> Path:
         return self.data_dir / "testrun.db"
+
+    @property
+    def spool_dir(self) -> Path:
+        return self.data_dir / "spool"
 
     def covers(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

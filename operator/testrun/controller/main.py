@@ -1,58 +1,90 @@
-"""Starts the operator."""
+"""Starts the operator. Every replica serves runners and people, and one leads."""
 
+import re
 from contextlib import AsyncExitStack, aclosing, closing
 from functools import partial
 
+from aiohttp import web
 from prometheus_client import start_http_server
 
-from testrun.adapters import metrics
+from testrun.adapters import signals
 from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
-from testrun.adapters.database import keys, runs
+from testrun.adapters.database import keys
 from testrun.adapters.database.engine import Database
+from testrun.adapters.egress import Guard
+from testrun.adapters.election import Election
 from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
-from testrun.adapters.sessions import Keeper
+from testrun.adapters.sessions import RENEWAL_SECONDS, Keeper
 from testrun.adapters.vaults import SecretVault
 from testrun.adapters.workqueue import WorkQueue
-from testrun.api.resources import TestProject, TestRun
+from testrun.api.resources import TestProject
 from testrun.api.settings import Settings
-from testrun.controller import storing, watches
-from testrun.controller.cache import Cache, Tracked
+from testrun.controller.cache import Cache
 from testrun.controller.context import Context
-from testrun.controller.projects import check_project
-from testrun.controller.reconciler import Reconciler
+from testrun.controller.leading import Leader
+from testrun.core import tokens
 from testrun.server import app, reports
 from testrun.server.backend import Backend
 from testrun.server.caches import CacheEndpoint
 from testrun.server.gate import Gate
-from testrun.server.runners import RunnerEndpoint
+from testrun.server.relay import Relay
+from testrun.server.runners import RUN_ROUTE, RunnerEndpoint
 from testrun.server.serving import serving
 
 PORT, API_PORT, REPORTS_PORT, METRICS_PORT = 8080, 8082, 8083, 9090
-_SWEEP_SECONDS = 600.0
-_ROOM_SECONDS = 20.0
+_PROJECTS_SECONDS = 3.0
+_NEWS_ROUTE = "/replicas/v1/news/{uid}"
+_REPLICAS = "replicas"  # whose token it is; no run has this uid
+_SESSION_ROUTE = re.compile(re.escape(f"{RUN_ROUTE}/session"))
+_LOG_OR_SIGN_IN_ROUTE = re.compile(r".*/\{run\}/logs?|/sign-in")
 
 
-async def _load(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
-    """A queue is only right when all of its runs are known, so this comes before the first decision."""
-    cache = context.cache
-    for namespace in scopes:
-        for project in await context.kube.find(TestProject, namespace):
-            cache.projects.put(project.metadata.namespace, project)
-            projects.add(project.key)
-        async for body in context.kube.list_json(TestRun, namespace):
-            cache.see_run(body)
-
-    # These were deleted while the operator was away, or before their check had concluded.
-    for uid in set(await context.database.read(runs.unarchived)) - cache.runs.keys():
-        run = await context.database.read(runs.load, uid)
-        if run and context.settings.covers(run.metadata.namespace):
-            cache.runs[uid] = Tracked(run, deleted=True)
+def _is_on(route: re.Pattern[str], request: web.Request) -> bool:
+    resource = request.match_info.route.resource
+    return bool(resource and route.fullmatch(resource.canonical))
 
 
-async def _serve_people(context: Context, stack: AsyncExitStack) -> None:
+async def _serve_runners(context: Context, caches: Caches, leader: Leader, relay: Relay, stack: AsyncExitStack) -> None:
+    async def tell_leader(uid: str) -> None:
+        await relay.notify(PORT, _NEWS_ROUTE.format(uid=uid), tokens.for_run(context.token_key, _REPLICAS))
+
+    async def hear(request: web.Request) -> web.Response:
+        if not tokens.authorizes(context.token_key, _REPLICAS, request.headers.get("Authorization", "")):
+            raise web.HTTPUnauthorized(text="the token is not a replica's")
+        leader.wake(request.match_info["uid"])
+        return web.Response(status=204)
+
+    news = await stack.enter_async_context(aclosing(WorkQueue(tell_leader, at_once=16)))
+    endpoint = RunnerEndpoint(
+        context.database,
+        context.store,
+        context.token_key,
+        context.keeper,
+        vault_of=lambda run, session: SecretVault(context.kube, run.metadata.namespace, session.secret_ref.name),
+        on_news=lambda uid: leader.wake(uid) if leader.cache else news.add(uid),
+    )
+    application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
+    application.router.add_post(_NEWS_ROUTE, hear)
+    relay.add_to(application, PORT, partial(_is_on, _SESSION_ROUTE))
+    await stack.enter_async_context(serving(application, PORT, drain=10))
+
+
+async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: AsyncExitStack) -> None:
+    listed: list[TestProject] = []
+
+    async def list_projects(_: str) -> float:
+        """Only the leader has watches."""
+        if leader.cache:
+            listed[:] = leader.cache.projects.all()
+        else:
+            scopes = await context.kube.readable(TestProject, context.settings.namespaces)
+            listed[:] = [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
+        return _PROJECTS_SECONDS
+
+    (await stack.enter_async_context(aclosing(WorkQueue(list_projects, at_once=1)))).add("projects")
     backend = Backend(
         settings=context.settings,
         kube=context.kube,
@@ -61,61 +93,46 @@ async def _serve_people(context: Context, stack: AsyncExitStack) -> None:
         store=context.store,
         access=Access(context.kube),
         key=context.token_key,
-        projects=context.cache.projects.all,
+        projects=lambda: leader.cache.projects.all() if leader.cache else listed,
         analyses=context.analyses,
     )
     gate = Gate(backend)
-    await stack.enter_async_context(serving(app.application(gate), API_PORT))
-    await stack.enter_async_context(serving(reports.application(gate), REPORTS_PORT))
+
+    def needs_leader(request: web.Request) -> bool:
+        """It has the logs that still grow, and the tokens that cookies stand for."""
+        return gate.cookie in request.cookies or _is_on(_LOG_OR_SIGN_IN_ROUTE, request)
+
+    application = app.application(gate)
+    relay.add_to(application, API_PORT, needs_leader)
+    await stack.enter_async_context(serving(application, API_PORT, drain=3))
+    await stack.enter_async_context(serving(reports.application(gate), REPORTS_PORT, drain=3))
 
 
 async def run(settings: Settings) -> None:
+    signals.listen()
     async with AsyncExitStack() as stack:
         database = stack.enter_context(closing(Database(settings.database_file)))
+        kube = await stack.enter_async_context(Kube.in_cluster())
+        election = Election(kube, settings.lease, settings.pod_name, settings.pod_address)
+        may_renew = partial(election.undisputed_for, RENEWAL_SECONDS)
         context = Context(
             settings=settings,
-            kube=await stack.enter_async_context(Kube.in_cluster()),
-            github=await stack.enter_async_context(GitHub.connect()),
-            keeper=await stack.enter_async_context(Keeper.connect()),
+            kube=kube,
+            github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
+            keeper=await stack.enter_async_context(Keeper.connect(Guard(settings.plain_http_hosts), may_renew)),
             database=database,
             store=Artifacts(settings.artifacts_dir),
             cache=Cache(),
             token_key=await database.write(keys.token_key),
         )
-        projects = WorkQueue(partial(check_project, context), at_once=32)
-        scopes = await context.kube.readable(TestRun, settings.namespaces)
-        await _load(context, scopes, projects)
-
         caches = Caches(context.store, settings.cache_size)
-
-        async def sweep(what: str) -> float:
-            if what == "room":
-                await storing.make_room(context)
-                return _ROOM_SECONDS
-            await caches.trim()
-            await storing.remove_expired(context)
-            return _SWEEP_SECONDS
-
-        reconciler, sweeper = Reconciler(context), WorkQueue(sweep, at_once=1)
-        for queue in (sweeper, projects, reconciler.reporter.queue, reconciler.queue):
-            await stack.enter_async_context(aclosing(queue))
-        endpoint = RunnerEndpoint(
-            database,
-            context.store,
-            context.token_key,
-            context.keeper,
-            vault_of=lambda run, session: SecretVault(context.kube, run.metadata.namespace, session.secret_ref.name),
-            on_news=reconciler.queue.add,
-        )
-        application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
-        await stack.enter_async_context(serving(application, PORT))
+        leader, relay = Leader(context, caches), await stack.enter_async_context(Relay.connect(election))
+        await _serve_runners(context, caches, leader, relay, stack)
         if settings.api_enabled:
-            await _serve_people(context, stack)
-
-        metrics.count_active(lambda: [tracked.run for tracked in list(context.cache.runs.values())])
+            await _serve_people(context, leader, relay, stack)
         start_http_server(METRICS_PORT)
-        sweeper.add("expired runs")
-        sweeper.add("room")
-        for uid in context.cache.runs:
-            reconciler.queue.add(uid)
-        await watches.watch(context, scopes, reconciler, projects)
+
+        async with election.standing():
+            async with election.whenever_leading(leader.lead):
+                await signals.stopped()
+            await context.keeper.finish()  # or the next leader could spend a refresh token again

@@ -67,17 +67,18 @@ def secret(work: Work, told: protocol.Assignment, runner: bytes, values: Mapping
 def job(work: Work, settings: Settings) -> Json:
     # Kubernetes' deadlines are only a backstop for when the operator is away: they destroy pods and their logs.
     limit = work.limit + (UPLOAD_LIMIT if work.role == "test" else timedelta(minutes=1))
+    template = _pod_template(work, settings, limit)
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": _metadata(work),
+        "metadata": _metadata(work) | {"labels": template["metadata"]["labels"]},  # Kueue reads the Job's
         "spec": {
             "completionMode": "Indexed",
             "completions": work.pods,
             "parallelism": work.pods,
             "backoffLimitPerIndex": 0,  # unlike backoffLimit, a failed shard does not kill the others
             "activeDeadlineSeconds": int((limit + timedelta(minutes=1)).total_seconds()),
-            "template": _pod_template(work, settings, limit),
+            "template": template,
         },
     }
 

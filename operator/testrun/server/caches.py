@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
+from cachetools import FIFOCache
 
 from testrun.adapters.caches import Caches, TooLargeError
 from testrun.adapters.volume import VolumeFullError
@@ -10,13 +11,12 @@ from testrun.api.resources import TestRun
 from testrun.core import caching
 from testrun.server.runners import RUN_ROUTE
 
-_REMEMBERED_CLAIMS = 10_000
-
 
 class CacheEndpoint:
     def __init__(self, caches: Caches, open_run: Callable[[web.Request], Awaitable[TestRun]]) -> None:
         self._caches, self._open_run = caches, open_run
-        self._claims: dict[tuple[str, str], None] = {}  # forgetting one only lets a second pod save the same
+        # One that is forgotten, or that another replica granted, only lets a second pod save the same.
+        self._claims: FIFOCache[tuple[str, str], None] = FIFOCache(10_000)
 
     def add_to(self, app: web.Application) -> web.Application:
         route = RUN_ROUTE + "/cache/{key:[0-9a-f]{64}}"
@@ -44,8 +44,6 @@ class CacheEndpoint:
         claim = run.metadata.uid, name
         if granted := caching.may_save(run) and claim not in self._claims:
             self._claims[claim] = None
-            if len(self._claims) > _REMEMBERED_CLAIMS:
-                del self._claims[next(iter(self._claims))]
         return web.json_response({"granted": granted})
 
     async def _save(self, request: web.Request) -> web.Response:

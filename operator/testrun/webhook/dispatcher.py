@@ -1,16 +1,21 @@
-"""Takes each logged delivery to a decision, however many attempts and restarts that needs."""
+"""Takes each logged delivery to a decision, however many attempts and restarts that needs.
+
+Every replica logs deliveries, and the leader alone decides them, so its locks are enough to keep them in order.
+"""
 
 import asyncio
 import logging
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
 from testrun.adapters import metrics
-from testrun.adapters.database import deliveries
+from testrun.adapters.database import catalog, deliveries
 from testrun.adapters.database.deliveries import Delivery
 from testrun.adapters.github.client import GitHubError
 from testrun.adapters.kube import KubeError
+from testrun.adapters.workqueue import WorkQueue
 from testrun.api.events import Command, Deployment, GitHubEvent, MergeGroup, Noise, Pull, Push
 from testrun.api.resources import TestProject
 from testrun.core import decisions
@@ -23,27 +28,54 @@ from testrun.webhook.effects import Effects
 log = logging.getLogger(__name__)
 
 _ANSWER_WITHIN = 8.0  # GitHub waits for 10 s
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
+_PENDING = Outcome(Decision.PENDING, "the delivery is logged, and will be decided")
 
 
 class Dispatcher:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._deciding = False
         self._under_way: dict[int, asyncio.Task[Outcome]] = {}
         self._finished: set[int] = set()  # since the last poll began, so what it read of them is stale
 
     async def accept(self, guid: str, project: TestProject | None, event: GitHubEvent) -> Outcome:
         """Once this has logged the delivery it is safe, so a slow decision need not hold up the answer."""
         now, key = datetime.now(UTC), project.key if project else ""
-        retry_at = now + timedelta(seconds=_ANSWER_WITHIN)  # in case this process dies
+        # The leader decides its own at once, and needs to find them in the log only if it dies.
+        retry_at = now + timedelta(seconds=_ANSWER_WITHIN if self._deciding else 0)
         delivery = await self._context.database.write(deliveries.add, guid, key, event, now, retry_at)
+        if not (self._deciding and retry_at > now):
+            return await self._leaders_outcome(delivery)
         task = self._begin(delivery, project)
         await asyncio.wait([task], timeout=_ANSWER_WITHIN)
-        return (
-            task.result() if task.done() else Outcome(Decision.PENDING, "the delivery is logged, and will be decided")
-        )
+        return task.result() if task.done() and not task.cancelled() else _PENDING
 
-    async def retry_due(self, _: str) -> float:
+    async def _leaders_outcome(self, delivery: Delivery) -> Outcome:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ANSWER_WITHIN):
+                while True:
+                    await asyncio.sleep(_POLL_SECONDS)
+                    logged = await self._context.database.read(catalog.delivery, delivery.id)
+                    if logged.attempts:
+                        return Outcome(Decision(logged.decision), logged.reason, tuple(logged.runs))
+        return _PENDING
+
+    async def decide(self) -> None:
+        """Until it is cancelled."""
+        self._deciding = True
+        try:
+            async with aclosing(WorkQueue(self._retry_due, at_once=1)) as retries:
+                retries.add("due deliveries")
+                await asyncio.Future()
+        finally:
+            self._deciding = False
+            for task in self._under_way.values():
+                task.cancel()
+            await asyncio.gather(*self._under_way.values(), return_exceptions=True)
+            self._under_way.clear()  # of those that had not begun
+
+    async def _retry_due(self, _: str) -> float:
         self._finished.clear()
         for delivery in await self._context.database.read(deliveries.due, datetime.now(UTC), list(self._under_way)):
             if delivery.id not in self._finished:

@@ -1,14 +1,16 @@
 """Starts the sidecar."""
 
 import asyncio
-import signal
 from contextlib import AsyncExitStack, aclosing, closing
 from datetime import UTC, datetime
 
 from prometheus_client import start_http_server
 
+from testrun.adapters import signals
 from testrun.adapters.database import deliveries
 from testrun.adapters.database.engine import Database
+from testrun.adapters.egress import Guard
+from testrun.adapters.election import Election
 from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
 from testrun.adapters.workqueue import WorkQueue
@@ -26,16 +28,13 @@ _UNTIL_ROUTABLE = 10.0  # what GitHub redelivers before the Service leads here i
 
 
 async def run(settings: Settings) -> None:
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    for each in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(each, stopping.set)
-
+    signals.listen()
     async with AsyncExitStack() as stack:
         context = Context(
             settings=settings,
             database=stack.enter_context(closing(Database(settings.database_file))),
             kube=await stack.enter_async_context(Kube.in_cluster()),
-            github=await stack.enter_async_context(GitHub.connect()),
+            github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
         )
 
         async def look_back(_: str) -> float:
@@ -45,11 +44,16 @@ async def run(settings: Settings) -> None:
             await context.database.write(deliveries.remove_before, datetime.now(UTC) - kept)
             return redelivery.INTERVAL.total_seconds()
 
+        async def lead() -> None:
+            async with aclosing(WorkQueue(look_back, at_once=1)) as upkeep:
+                asyncio.get_running_loop().call_later(_UNTIL_ROUTABLE, upkeep.add, "missed deliveries")
+                await dispatcher.decide()
+
         dispatcher = Dispatcher(context)
-        retries = await stack.enter_async_context(aclosing(WorkQueue(dispatcher.retry_due, at_once=1)))
-        upkeep = await stack.enter_async_context(aclosing(WorkQueue(look_back, at_once=1)))
-        await stack.enter_async_context(serving(Receiver(context, dispatcher).application(), PORT))
+        election = Election(context.kube, settings.lease, settings.pod_name, settings.pod_address)
+        await stack.enter_async_context(election.standing())
+        await stack.enter_async_context(election.whenever_leading(lead))
+        # It stops first, so that the deliveries under way are decided before the Lease is given back.
+        await stack.enter_async_context(serving(Receiver(context, dispatcher).application(), PORT, drain=10))
         start_http_server(METRICS_PORT)
-        retries.add("due deliveries")
-        loop.call_later(_UNTIL_ROUTABLE, upkeep.add, "missed deliveries")
-        await stopping.wait()
+        await signals.stopped()

@@ -1,0 +1,93 @@
+"""What one replica alone does: reconciling, reporting and sweeping. Each term starts from what is stored."""
+
+import asyncio
+import shutil
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
+from functools import partial
+
+from testrun.adapters import metrics
+from testrun.adapters.caches import Caches
+from testrun.adapters.database import runs
+from testrun.adapters.workqueue import WorkQueue
+from testrun.api.resources import TestProject, TestRun
+from testrun.controller import storing, watches
+from testrun.controller.cache import Cache, Tracked
+from testrun.controller.context import Context
+from testrun.controller.projects import check_project
+from testrun.controller.reconciler import Reconciler
+
+_SWEEP_SECONDS = 600.0
+_ROOM_SECONDS = 20.0
+
+
+class Leader:
+    def __init__(self, context: Context, caches: Caches) -> None:
+        self._context, self._caches = context, caches
+        self._reconciler: Reconciler | None = None
+        self.cache: Cache | None = None  # during a term
+
+    def wake(self, uid: str) -> None:
+        if self._reconciler:
+            self._reconciler.queue.add(uid)
+
+    async def lead(self) -> None:
+        """Until it is cancelled."""
+        context = replace(self._context, cache=Cache())
+        scopes = await context.kube.readable(TestRun, context.settings.namespaces)
+        await _drop_stale_spools(context)
+        reconciler = Reconciler(context)
+        projects = WorkQueue(partial(check_project, context), at_once=32)
+        sweeper = WorkQueue(partial(self._sweep, context), at_once=1)
+        # The watches take a moment to stop, so all that acts stops first.
+        async with AsyncExitStack() as watching, aclosing(sweeper), aclosing(projects), aclosing(reconciler):
+            watching.callback(self._step_down)
+            await _load(context, scopes, projects)
+            for uid in context.cache.runs:
+                reconciler.queue.add(uid)
+            self._reconciler, self.cache = reconciler, context.cache
+            metrics.count_active(lambda: [tracked.run for tracked in list(context.cache.runs.values())])
+            sweeper.add("expired runs")
+            sweeper.add("room")
+
+            task = asyncio.create_task(watches.watch(context, scopes, reconciler, projects))
+            watching.push_async_callback(asyncio.wait, [task])
+            watching.callback(task.cancel)
+            await asyncio.shield(task)
+
+    def _step_down(self) -> None:
+        self._reconciler = self.cache = None
+        metrics.count_active(list)  # so that sums over the replicas stay right
+        metrics.STORAGE.clear()
+
+    async def _sweep(self, context: Context, what: str) -> float:
+        if what == "room":
+            await storing.make_room(context)
+            return _ROOM_SECONDS
+        await self._caches.trim()
+        await storing.remove_expired(context)
+        return _SWEEP_SECONDS
+
+
+async def _load(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
+    """A queue is only right when all of its runs are known, so this comes before the first decision."""
+    cache = context.cache
+    for namespace in scopes:
+        for project in await context.kube.find(TestProject, namespace):
+            cache.projects.put(project.metadata.namespace, project)
+            projects.add(project.key)
+        async for body in context.kube.list_json(TestRun, namespace):
+            cache.see_run(body)
+
+    # These were deleted while the operator was away, or before their check had concluded.
+    for uid in set(await context.database.read(runs.unarchived)) - cache.runs.keys():
+        run = await context.database.read(runs.load, uid)
+        if run and context.settings.covers(run.metadata.namespace):
+            cache.runs[uid] = Tracked(run, deleted=True)
+
+
+async def _drop_stale_spools(context: Context) -> None:
+    """Another replica may have stored a run since this one last led."""
+    for folder in list(context.settings.spool_dir.glob("*")):
+        if await context.database.read(runs.find_open, folder.name) is None:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
