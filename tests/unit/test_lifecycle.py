@@ -122,6 +122,17 @@ def test_a_shard_that_waits_for_its_siblings_room_is_not_stuck():
     assert standing(seen(launched(shards=2), 901, **world)) == ("Running", "Unschedulable")
 
 
+def test_the_time_that_a_job_is_suspended_does_not_count_against_its_start():
+    def queued(seconds, suspended):
+        condition = {"type": "Suspended", "status": suspended, "lastTransitionTime": at(600)}
+        return standing(seen(launched(), seconds, jobs=[job(conditions=[condition])]))
+
+    assert queued(1000, "True") == ("Pending", "JobSuspended")
+    assert queued(1801, "True") == ("Error", "JobSuspended")
+    assert queued(899, "False") == ("Pending", "Starting")
+    assert queued(900, "False") == ("Error", "StartTimeout")
+
+
 def test_after_a_restart_runners_may_deliver_before_the_deadline_counts():
     world = {"pods": [pod()], "listening_since": at(4000), "progress": progress(shard(), running=1)}
     assert standing(seen(launched(), 4001, **world))[0] == "Running"

@@ -79,7 +79,12 @@ def _diagnose_shard(seen: Observation, index: int) -> Standing | None:
         if heard or (job and job.gave_up_on(index if index < seen.run.pods else 0)):
             name = heard.pod if heard else f"of shard {index + 1}"
             return _error("PodLost", f"Pod {name} was removed before its tests ended. Run again.")
-        return _not_started(seen, None)
+        suspension = next((each for each in job.conditions if each.type == "Suspended"), None) if job else None
+        if job and suspension and suspension.status == "True":
+            advice = f"See `kubectl describe job {job.metadata.name}`, or raise spec.timeout."
+            message = f"Job {job.metadata.name} is suspended, as by a queue such as Kueue. {advice}"
+            return Standing(Phase.PENDING, "JobSuspended", message)
+        return _not_started(seen, None, suspension.last_transition_time if suspension else None)
     if lost := _lost(pod, said_goodbye=bool(heard and heard.ended)):
         return lost
 
@@ -90,7 +95,7 @@ def _diagnose_shard(seen: Observation, index: int) -> Standing | None:
             return _error("RunnerSilent", f"The runner in pod {name} stopped reporting. {advice}")
         return None
     if pod.runner.running is None:
-        return _not_started(seen, pod)
+        return _not_started(seen, pod, pod.metadata.creation_timestamp)
     if seen.silent_for(pod.runner.running.started_at or seen.now) > settings.contact_timeout:
         advice = "Allow that traffic in the namespace's NetworkPolicies, and check that the pod has cluster DNS."
         return _error("OperatorUnreachable", f"The runner in pod {name} cannot reach {settings.url}. {advice}")
@@ -143,7 +148,8 @@ def _unsupported_image(container: Container, state: State) -> Obstacle | None:
     return Obstacle("ImageUnsupported", message, AT_ONCE)
 
 
-def _not_started(seen: Observation, pod: Pod | None) -> Standing | None:
+def _not_started(seen: Observation, pod: Pod | None, admitted: datetime | None) -> Standing | None:
+    """`admitted` is when its Job was resumed, or its pod made."""
     if pod and pod.accepted:
         if any(container.name == CLONE and container.running for container in pod.init_containers):
             return None
@@ -158,7 +164,8 @@ def _not_started(seen: Observation, pod: Pod | None) -> Standing | None:
         obstacle = refused(seen.refusal) if seen.refusal and not pod else None
 
     # A shard that waits for room taken by the run's other shards is not stuck.
-    since = max([seen.start, seen.listening_since, *(shard.last_seen for shard in seen.progress.everyone.values())])
+    heard = (shard.last_seen for shard in seen.progress.everyone.values())
+    since = max([seen.start, seen.listening_since, admitted or seen.start, *heard])
     return endure(obstacle, seen, since) if obstacle else _overdue(seen, since)
 
 
