@@ -124,8 +124,8 @@ async def serve(folder, **settings):
             bodies = [body for key, body in kubernetes.objects.items() if key[0] == "testprojects"]
             return list(map(TestProject.model_validate, bodies))
 
-        kube, store = await kube_with(), Artifacts(settings.artifacts_dir)
-        database = stack.enter_context(closing(Database(settings.database_file)))
+        kube, store = await kube_with(), Artifacts(settings.artifacts)
+        database = stack.enter_context(closing(Database(settings.database)))
         gate = Gate(Backend(settings, kube, None, database, store, Access(kube, cache_seconds=0.2), b"key", projects))
         http = await enter(TestClient(TestServer(app.application(gate))))
         other = await enter(TestClient(TestServer(reports.application(gate))))

@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -11,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testrun.adapters import volume
-from testrun.adapters.artifacts import EXPENDABLE, Artifacts
+from testrun.adapters.artifacts import EXPENDABLE
 from testrun.adapters.caches import Caches, TooLargeError
 from testrun.adapters.database import runs
-from testrun.adapters.database.engine import Database
 from testrun.core import caching, tokens
 from testrun.server.caches import CacheEndpoint
 from testrun.server.runners import RunnerEndpoint
@@ -28,22 +26,20 @@ ACCOUNT = {"podTemplate": {"spec": {"serviceAccountName": "registry-reader"}}}
 
 
 @pytest.fixture
-async def operator(tmp_path):
-    with closing(Database(tmp_path / "testrun.db")) as database:
-        store = Artifacts(tmp_path / "artifacts")
-        endpoint = RunnerEndpoint(database, store, KEY, None, None, lambda _: None)
-        app = CacheEndpoint(Caches(store, LIMIT), endpoint.open_run).add_to(endpoint.application())
-        async with TestClient(TestServer(app)) as client:
+async def operator(database, store):
+    endpoint = RunnerEndpoint(database, store, KEY, None, None, lambda _: None)
+    app = CacheEndpoint(Caches(store, LIMIT), endpoint.open_run).add_to(endpoint.application())
+    async with TestClient(TestServer(app)) as client:
 
-            async def ask(method, of, key="a", content=None, token_of=None):
-                await database.write(runs.save, of)
-                headers = {"Authorization": f"Bearer {tokens.for_run(KEY, (token_of or of).metadata.uid)}"}
-                url = f"/runner/v1/runs/{of.metadata.uid}/cache/{key * 64}"
-                answer = await client.request(method, url, data=content, headers=headers)
-                await asyncio.sleep(0.01)  # files have coarse times
-                return await answer.read() if answer.status == 200 else answer.status
+        async def ask(method, of, key="a", content=None, token_of=None):
+            await database.write(runs.save, of)
+            headers = {"Authorization": f"Bearer {tokens.for_run(KEY, (token_of or of).metadata.uid)}"}
+            url = f"/runner/v1/runs/{of.metadata.uid}/cache/{key * 64}"
+            answer = await client.request(method, url, data=content, headers=headers)
+            await asyncio.sleep(0.01)  # files have coarse times
+            return await answer.read() if answer.status == 200 else answer.status
 
-            yield SimpleNamespace(ask=ask, store=store)
+        yield SimpleNamespace(ask=ask, store=store)
 
 
 @pytest.mark.parametrize(
@@ -83,9 +79,10 @@ async def test_one_pod_of_each_run_is_told_to_save(operator):
     assert [b"true" in answer for answer in answers] == [True, False, True]
 
 
-async def test_the_least_recently_used_entry_makes_room_and_one_too_large_evicts_nothing(operator):
+async def test_the_least_recently_used_entry_makes_room_and_one_too_large_evicts_nothing(operator, storage):
     for key in "ab":
         await operator.ask("PUT", SHOP, key, bytes(40))
+    await asyncio.sleep(1.1 if storage else 0)  # a bucket's times are in whole seconds
     await operator.ask("GET", SHOP, "a")
     for _ in range(2):  # replacing an entry needs no more room
         assert await operator.ask("PUT", SHOP, "c", bytes(40)) == 204
@@ -115,6 +112,7 @@ async def test_uploads_under_way_count_and_one_that_is_cut_off_leaves_nothing(op
     assert await operator.ask("PUT", SHOP, content=bytes(LIMIT)) == 204
 
 
+@pytest.mark.parametrize("storage", ["volume"], indirect=True)
 async def test_entries_give_way_to_reports(operator, tmp_path, monkeypatch):
     await operator.ask("PUT", SHOP, content=bytes(80))
 

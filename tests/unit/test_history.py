@@ -1,7 +1,5 @@
 """Flaky tests, what is known of a failure, and the lists, against the real database."""
 
-from contextlib import closing
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,19 +7,12 @@ from pydantic import TypeAdapter
 
 from bench.catalog import NAMESPACE, fill
 from testrun.adapters.database import catalog, deliveries, history, losses, paging, results, runs, trends
-from testrun.adapters.database.engine import Database
 from testrun.api import quarantine
 from testrun.api.events import GitHubEvent, Noise
 from testrun.core.ordering import Claim
 from testrun.core.progress import Loss
 from testrun.runner.protocol import Batch, Ended, Planned, Prepared, Result, TestCase, Uploaded
 from tests.unit.builders import T0, at, run
-
-
-@pytest.fixture
-def database(tmp_path):
-    with closing(Database(tmp_path / "testrun.db")) as database:
-        yield database
 
 
 def push(db, commit, ref, name="earlier"):

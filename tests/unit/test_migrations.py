@@ -5,7 +5,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import create_engine
 
-from testrun.adapters.database import catalog, trends
+from testrun.adapters.database import catalog, trends, upkeep
 from testrun.adapters.database.engine import MIGRATIONS, Database
 from tests.unit.builders import SHA, T0, at, run
 
@@ -57,6 +57,8 @@ async def test_a_database_of_version_2_opens_whole(tmp_path):
             ("green", "shop", "v1", 61_500),
             ("red", "shop", "fix/cart", 61_500),
         ]
+        await database.write(lambda db: db.exec_driver_sql("UPDATE runs SET created_at = 0 WHERE name = 'plain'"))
+        assert [each.uid for each in await database.read(upkeep.unmeasured)][:2] == ["uid-plain", "uid-red"]
         (failed,) = (await database.read(catalog.page, ["ns"], phase="Failed")).items
         red = await database.read(catalog.find, "ns", failed.uid)
         assert [(shard.state, shard.summary.total) for shard in red.shards] == [("done", 2)]

@@ -96,8 +96,8 @@ class World:
         return verdict.judge(self.run, self.progress)
 
 
-@pytest.fixture(scope="module")
-def within(tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def within(request, tmp_path_factory):
     """Runs a function of a connection, and leaves the database empty again."""
 
     def rolled_back(db, work):
@@ -105,7 +105,9 @@ def within(tmp_path_factory):
             work(db)
             transaction.rollback()
 
-    with closing(Database(tmp_path_factory.mktemp("plans") / "testrun.db")) as database:
+    file = tmp_path_factory.mktemp("plans") / "testrun.db"
+    where = file if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    with closing(Database(where)) as database:
         yield lambda work: asyncio.run(database.write(rolled_back, work))
 
 

@@ -24,7 +24,7 @@ def context(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**12, free=10**11))
     with closing(Database(tmp_path / "testrun.db")) as database:
         settings = SETTINGS.model_copy(update={"data_dir": tmp_path, "storage_size": 12 * MB})
-        yield SimpleNamespace(database=database, store=Artifacts(settings.artifacts_dir), settings=settings)
+        yield SimpleNamespace(database=database, store=Artifacts(settings.artifacts), settings=settings)
 
 
 async def add(context, name, size, *, stored=True, tests=0, ended=None, **spec):
@@ -40,7 +40,7 @@ async def add(context, name, size, *, stored=True, tests=0, ended=None, **spec):
 
 async def left(context):
     """The runs that still have files, which must be those that do not say that they have expired."""
-    on_disk = {folder.name for folder in context.settings.artifacts_dir.glob("ns/*")}
+    on_disk = {folder.name for folder in context.settings.artifacts.glob("ns/*")}
     assert on_disk == {
         each.name for each in (await context.database.read(catalog.page, ["ns"])).items if not each.expired
     }
@@ -95,6 +95,17 @@ async def test_the_database_stays_within_its_share(context):
     assert await left(context) == {"running", "b", "c"}
     # Its TestRun is still there, and would otherwise be taken for a new run.
     assert (await read(catalog.find, "ns", "a")).stored
+
+
+async def test_sizes_do_not_bound_what_is_in_postgresql_and_s3(postgres, s3, tmp_path):
+    urls = {"database_url": postgres.new_database(), "artifacts_url": s3.new_bucket()}
+    settings = SETTINGS.model_copy(update={"data_dir": tmp_path, "storage_size": 1000} | urls)
+    with closing(Database(settings.database)) as database:
+        context = SimpleNamespace(database=database, store=Artifacts(settings.artifacts), settings=settings)
+        for name in "abc":
+            await add(context, name, 1000, tests=10)
+        await storing.make_room(context)
+        assert [each.size for each in await database.read(upkeep.with_files)] == [1000] * 3
 
 
 amounts = st.integers(0, 10**11)

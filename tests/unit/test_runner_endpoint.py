@@ -2,25 +2,20 @@
 
 import json
 import shutil
-from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
 from testrun.adapters import reporting, volume
-from testrun.adapters.artifacts import Artifacts
-from testrun.adapters.database import results, runs, tables
-from testrun.adapters.database.engine import Database
+from testrun.adapters.database import results, runs
 from testrun.controller import storing
-from testrun.core import artifacts, progress, tokens
+from testrun.core import artifacts, names, progress, tokens
 from testrun.runner.protocol import Batch, Ended, Failure, Planned, Prepared, Result, TestCase, Uploaded
 from testrun.server.runners import RunnerEndpoint
 from tests.unit.builders import SETTINGS, T0, run
@@ -35,31 +30,23 @@ def plan(*ids):
 
 
 @pytest.fixture
-async def operator(tmp_path):
-    with closing(Database(tmp_path / "testrun.db")) as database:
-        await database.write(runs.save, RUN)
-        store = Artifacts(tmp_path / "artifacts")
-        server = TestServer(RunnerEndpoint(database, store, KEY, None, None, lambda _: None).application())
-        async with TestClient(server, headers={"Authorization": f"Bearer {tokens.for_run(KEY, UID)}"}) as client:
+async def operator(database, store):
+    await database.write(runs.save, RUN)
+    server = TestServer(RunnerEndpoint(database, store, KEY, None, None, lambda _: None).application())
+    async with TestClient(server, headers={"Authorization": f"Bearer {tokens.for_run(KEY, UID)}"}) as client:
 
-            async def send(shard, first, *events, pod="pod", uid=UID):
-                body = asdict(Batch(pod, first, list(events)))
-                return await client.post(f"/runner/v1/runs/{uid}/shards/{shard}/events", json=body)
+        async def send(shard, first, *events, pod="pod", uid=UID):
+            body = asdict(Batch(pod, first, list(events)))
+            return await client.post(f"/runner/v1/runs/{uid}/shards/{shard}/events", json=body)
 
-            async def put(path, content=b"x"):
-                url = URL(f"/runner/v1/runs/{UID}/artifacts/{path}", encoded=True)
-                return (await client.put(url, data=content)).status
+        async def put(path, content=b"x"):
+            url = URL(f"/runner/v1/runs/{UID}/artifacts/{path}", encoded=True)
+            return (await client.put(url, data=content)).status
 
-            async def counts():
-                return (await database.read(results.progress_of, RUN)).counts
+        async def counts():
+            return (await database.read(results.progress_of, RUN)).counts
 
-            yield SimpleNamespace(database=database, store=store, client=client, send=send, put=put, counts=counts)
-
-
-async def test_the_migrations_give_the_schema(operator):
-    assert (
-        await operator.database.read(lambda db: compare_metadata(MigrationContext.configure(db), tables.metadata)) == []
-    )
+        yield SimpleNamespace(database=database, store=store, client=client, send=send, put=put, counts=counts)
 
 
 async def test_a_test_in_two_shards_counts_once_at_its_worst(operator):
@@ -129,17 +116,17 @@ async def test_results_that_are_carried_over_cannot_hide_a_failure_that_never_ra
     assert await operator.counts() == {"passed": 2, "notRun": 1}
 
 
-async def test_retention_removes_only_what_has_been_gone_for_long(operator, tmp_path):
+async def test_retention_removes_only_what_has_been_gone_for_long(operator):
     context = SimpleNamespace(database=operator.database, store=operator.store, settings=SETTINGS)
     await operator.send(0, 0, plan("a"))
     await reporting.store_reports(operator.database, operator.store, RUN, merged=False)
     await storing.remove_expired(context)
-    (report,) = tmp_path.glob("artifacts/**/results.json")
-    assert json.loads(report.read_text())["tests"][0]["outcome"] == "notRun"
+    _, report = await operator.store.get(f"{names.artifacts(RUN)}/results.json")
+    assert json.loads(await anext(report))["tests"][0]["outcome"] == "notRun"
 
     await operator.database.write(runs.archive, UID, T0 - timedelta(days=36500))
     await storing.remove_expired(context)
-    assert (list(tmp_path.glob("artifacts/*")), await operator.counts()) == ([], {})
+    assert (await operator.store.list(""), await operator.counts()) == ({}, {})
 
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(0, 8)), max_size=20))
@@ -168,6 +155,7 @@ def test_an_accepted_artifact_path_stays_in_its_folder(parts):
     assert artifacts.refusal(path) or (path.startswith("report/") and not {"..", ".", ""} & set(path.split("/")))
 
 
+@pytest.mark.parametrize("storage", ["volume"], indirect=True)
 async def test_a_full_volume_refuses_files_but_still_takes_results(operator, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=volume.RESERVE_BYTES))
     assert await operator.put("attachments/trace.zip") == 413

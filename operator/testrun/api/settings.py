@@ -13,7 +13,9 @@ Span = Annotated[timedelta, BeforeValidator(duration)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TESTRUN_", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="TESTRUN_", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True
+    )
 
     url: str  # where runners reach the operator
     run_image: str
@@ -21,6 +23,9 @@ class Settings(BaseSettings):
     run_resources: Json = Field(default={})
     namespaces: list[str] = Field(default=[])  # empty for the whole cluster
     data_dir: Path
+    # Without them, the database and the artifacts are in `data_dir`.
+    database_url: str = Field(default="", pattern=r"^$|^postgres(ql)?://", repr=False)
+    artifacts_url: str = Field(default="", pattern=r"^$|^s3://[^/]")
     contact_timeout: Span
     silence_timeout: Span
     retention: Span
@@ -41,12 +46,12 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @property
-    def artifacts_dir(self) -> Path:
-        return self.data_dir / "artifacts"
+    def artifacts(self) -> Path | str:
+        return self.artifacts_url.rstrip("/") or self.data_dir / "artifacts"
 
     @property
-    def database_file(self) -> Path:
-        return self.data_dir / "testrun.db"
+    def database(self) -> Path | str:
+        return self.database_url or self.data_dir / "testrun.db"
 
     @property
     def spool_dir(self) -> Path:

@@ -111,7 +111,7 @@ async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: A
 async def run(settings: Settings) -> None:
     signals.listen()
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(closing(Database(settings.database_file)))
+        database = stack.enter_context(closing(Database(settings.database)))
         kube = await stack.enter_async_context(Kube.in_cluster())
         election = Election(kube, settings.lease, settings.pod_name, settings.pod_address)
         may_renew = partial(election.undisputed_for, RENEWAL_SECONDS)
@@ -121,7 +121,7 @@ async def run(settings: Settings) -> None:
             github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
             keeper=await stack.enter_async_context(Keeper.connect(Guard(settings.plain_http_hosts), may_renew)),
             database=database,
-            store=Artifacts(settings.artifacts_dir),
+            store=Artifacts(settings.artifacts),
             cache=Cache(),
             token_key=await database.write(keys.token_key),
         )

@@ -20,18 +20,28 @@ async def remove_expired(context: Context) -> None:
 
 
 async def make_room(context: Context) -> None:
+    """Only the volume has a size to keep to. What is in PostgreSQL or S3 goes by its age alone."""
     database, settings = context.database, context.settings
     for run in await database.read(upkeep.unmeasured):
         await database.write(upkeep.note_size, run.uid, await context.store.size(run.folder))
+    capacity = volume.capacity(settings.data_dir, settings.storage_size)
+    if not settings.database_url:
+        await _shrink_database(context, retention.database_limit(capacity))
+    used = await database.read(upkeep.size)
+    metrics.STORAGE.labels("database").set(used)
+    await _shrink_files(context, capacity, 0 if settings.database_url else used)
 
-    capacity = volume.capacity(settings.artifacts_dir, settings.storage_size)
-    while (used := await database.read(upkeep.size)) > retention.database_limit(capacity):
-        if (oldest := await database.read(upkeep.oldest_with_records)) is None:
-            break
+
+async def _shrink_database(context: Context, limit: int) -> None:
+    database = context.database
+    while await database.read(upkeep.size) > limit and (oldest := await database.read(upkeep.oldest_with_records)):
         log.info("Removing the results of %s, as the database is at its limit", oldest.folder)
         await _expire(context, oldest)
         await database.write(upkeep.make_room, oldest.uid, datetime.now(UTC))
 
+
+async def _shrink_files(context: Context, capacity: int, used: int) -> None:
+    database, settings = context.database, context.settings
     uploaded = await uploads.remove_unused(context.store, database, datetime.now(UTC))
     finished = await database.read(upkeep.with_files)
     sizes, waiting = {run.uid: run.size for run in finished}, 0
@@ -42,9 +52,11 @@ async def make_room(context: Context) -> None:
         else:
             waiting += upload.size
     kept = [run for run in finished if sizes[run.uid]]
-    space = retention.Volume(capacity, volume.room(settings.artifacts_dir), used, settings.cache_size, waiting)
-    for kind, size in {"database": used, "artifacts": sum(sizes.values()), "free": max(0, space.free)}.items():
+    space = retention.Volume(capacity, volume.room(settings.data_dir), used, settings.cache_size, waiting)
+    for kind, size in {"artifacts": sum(sizes.values()), "free": max(0, space.free)}.items():
         metrics.STORAGE.labels(kind).set(size)
+    if settings.artifacts_url:
+        return
     if going := kept[: retention.runs_to_expire(space, [sizes[run.uid] for run in kept])]:
         for run in going:
             log.info("Removing the files of %s, to make room", run.folder)

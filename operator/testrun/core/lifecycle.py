@@ -161,5 +161,5 @@ def with_results(seen: Observation, status: TestRunStatus) -> TestRunStatus:
             "playwright_version": clip(prepared.playwright_version, 64) or None,
         }
     if progress.stored:
-        update["artifacts"] = str(seen.settings.artifacts_dir / names.artifacts(seen.run))
+        update["artifacts"] = f"{seen.settings.artifacts}/{names.artifacts(seen.run)}"
     return status.model_copy(update=update)

@@ -345,7 +345,7 @@ class Service:
         """Takes a working copy, as a tar.gz, for the runs of this namespace."""
         await self.require("create", namespace)
         settings = self.backend.settings
-        budget = retention.unused_uploads_limit(volume.capacity(settings.artifacts_dir, settings.storage_size))
+        budget = retention.unused_uploads_limit(volume.capacity(settings.data_dir, settings.storage_size))
         return await uploads.save(self.backend.store, self.backend.database, namespace, content, budget)
 
 

@@ -32,7 +32,7 @@ async def run(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         context = Context(
             settings=settings,
-            database=stack.enter_context(closing(Database(settings.database_file))),
+            database=stack.enter_context(closing(Database(settings.database))),
             kube=await stack.enter_async_context(Kube.in_cluster()),
             github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
         )

@@ -18,7 +18,7 @@ from testrun.core.progress import EXCUSED, TestRecord, summary_of
 from testrun.runner.protocol import Outcome
 
 _RUN_POSITION = TypeAdapter(tuple[float, str])
-_NUMBER: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**62)])
+_NUMBER: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**31)])
 _RUNNING_SHOWN = 5
 _BRANCHES_OF_LAST = 1000  # runs
 

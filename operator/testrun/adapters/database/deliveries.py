@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from testrun.adapters.database.tables import approvals, claims, deliveries
 from testrun.api.events import GitHubEvent
@@ -21,7 +21,7 @@ _SETTLE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 _CLAIMS = (
     select(claims.c.run, claims.c.commit, claims.c.ref, claims.c.pull, claims.c.dedup_key)
     .where(claims.c.commit.in_(bindparam("commits", expanding=True)), claims.c.project == bindparam("of"))
-    .order_by(claims.c.delivery)
+    .order_by(claims.c.delivery, claims.c.position)
 )
 
 
@@ -60,6 +60,7 @@ def add(db: Connection, guid: str, project: str, event: GitHubEvent, now: dateti
         "commit": getattr(event.subject, "commit", None),
         "ref": getattr(event.subject, "ref", None),
         "event": event.model_dump(mode="json"),
+        "default_branch": event.default_branch,
         "decision": Decision.PENDING,
         "reason": "",
         "attempts": 0,
@@ -131,14 +132,20 @@ def subjects(
 
 
 def claim(db: Connection, delivery: Delivery, made: Collection[Claim]) -> None:
-    db.execute(insert(claims), [asdict(each) | {"delivery": delivery.id, "project": delivery.project} for each in made])
+    _append(db, [asdict(each) | {"delivery": delivery.id, "project": delivery.project} for each in made])
+
+
+def _append(db: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    last = select(func.max(claims.c.position)).where(claims.c.delivery.in_({row["delivery"] for row in rows}))
+    position = (db.scalar(last) or 0) + 1
+    db.execute(insert(claims), [row | {"position": position} for row in rows])
 
 
 def pass_claims(db: Connection, project: str, commit: str, run: str, successor: str) -> None:
     """Whoever relied on a run relies on the one that repeats it, so a newer push cancels that too."""
     held = db.execute(select(claims).filter_by(project=project, commit=commit, run=run)).mappings().all()
     if held:
-        db.execute(insert(claims), [{**each, "run": successor} for each in held])
+        _append(db, [{**each, "run": successor} for each in held])
 
 
 def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:
@@ -148,9 +155,9 @@ def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Cl
 
 def runs_of(db: Connection, ids: Collection[int]) -> dict[int, list[str]]:
     found = defaultdict(list)
-    for delivery, run in db.execute(
-        select(claims.c.delivery, claims.c.run).where(claims.c.delivery.in_(ids)).distinct()
-    ):
+    key = (claims.c.delivery, claims.c.run)
+    query = select(*key).where(claims.c.delivery.in_(ids)).group_by(*key).order_by(func.min(claims.c.position))
+    for delivery, run in db.execute(query):
         found[delivery].append(run)
     return found
 
@@ -163,11 +170,12 @@ def commits_on(db: Connection, project: str, ref: str, limit: int) -> list[str]:
 
 def default_branch(db: Connection, project: str) -> str | None:
     """As GitHub last named it."""
-    named = deliveries.c.event["default_branch"].as_string()
+    named = deliveries.c.default_branch
     query = select(named).where(
         deliveries.c.project == project, named != "", deliveries.c.decision != Decision.REJECTED
     )
-    return db.scalar(query.order_by(deliveries.c.id.desc()).limit(1))
+    branch: str | None = db.scalar(query.order_by(deliveries.c.id.desc()).limit(1))
+    return branch
 
 
 def approve(db: Connection, delivery: Delivery, commit: str, now: datetime) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, func, insert, select
 
 from testrun.adapters.database import deliveries
 from testrun.adapters.database.tables import flakes, runs, tests
@@ -36,16 +35,21 @@ def _of_same_commit(run: TestRun) -> Select[str]:
     return select(few.c.uid).where(few.c.counts)
 
 
+def _any(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    return func.count().filter(condition) > 0
+
+
 def note(db: Connection, run: TestRun, now: datetime) -> None:
     """A test that is flaky counts once for each commit."""
     uid = run.metadata.uid
-    mixed = (func.count(tests.c.outcome.distinct()) > 1) | func.max(tests.c.outcome == "flaky")
+    mixed = (func.count(tests.c.outcome.distinct()) > 1) | _any(tests.c.outcome == "flaky")
     query = select(tests.c.id).where(tests.c.run.in_(_of_same_commit(run)), RAN).group_by(tests.c.id)
-    found = db.scalars(query.having(mixed, func.max(tests.c.run == uid)))
-    shared = {"scope": names.scope(run), "occasion": run.commit or uid, "run": uid, "seen_at": now.timestamp()}
-    if rows := [shared | {"test": test} for test in found]:
-        latest = {"run": uid, "seen_at": now.timestamp()}  # retention takes the earlier run first
-        db.execute(insert(flakes).on_conflict_do_update(flakes.primary_key.columns, set_=latest), rows)
+    found = db.scalars(query.having(mixed, _any(tests.c.run == uid)))
+    occasion = {"scope": names.scope(run), "occasion": run.commit or uid}
+    if rows := [{"test": test} for test in found]:
+        # The latest run stands for it, because retention takes the earlier one first.
+        db.execute(delete(flakes).filter_by(**occasion, test=bindparam("test")), rows)
+        db.execute(insert(flakes), [occasion | row | {"run": uid, "seen_at": now.timestamp()} for row in rows])
 
 
 def _failing_on_default(db: Connection, run: TestRun, failed: Collection[str]) -> set[str]:

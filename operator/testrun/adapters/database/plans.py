@@ -75,7 +75,8 @@ def share(db: Connection, run: TestRun, index: int, listing: Listing, now: datet
     viewports = shard.viewports | {listing.turn: listing.viewport}
     turn = replace(shard, turn=listing.turn, turn_started=now, viewports=viewports, suite=suite)
     shards.save(db, uid, index, turn)
-    return Share(list(db.scalars(select(tests.c.id).where(own, tests.c.turn == listing.turn).order_by("position"))))
+    handed = select(tests.c.id).where(own, tests.c.turn == listing.turn)
+    return Share(list(db.scalars(handed.order_by(tests.c.position.nulls_first()))))
 
 
 def _plan(db: Connection, run: TestRun, listing: Listing, progress: Progress, asker: int) -> None:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     Subquery,
     bindparam,
     case,
+    cast,
     delete,
     func,
     insert,
@@ -52,7 +53,7 @@ _severity = case({outcome: rank for rank, outcome in enumerate(BEST_TO_WORST)}, 
 _worst = (
     select(
         func.max(tests.c.viewport).label("viewport"),
-        func.max(tests.c.quarantined).label("quarantined"),
+        func.max(cast(tests.c.quarantined, Integer)).label("quarantined"),
         func.max(_severity).label("severity"),
     )
     .where(tests.c.run == _uid)
@@ -145,6 +146,12 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
         db.execute(insert(tests), rows)
 
 
+def carried(db: Connection, uid: str) -> int:
+    """How many results were kept from an earlier run."""
+    query = select(func.count()).where(_IS_CARRIED, tests.c.outcome.in_(ACCEPTED))
+    return db.execute(query, {"uid": uid}).scalar_one()
+
+
 def progress_of(db: Connection, run: TestRun) -> Progress:
     uid = run.metadata.uid
     flags = db.execute(_FLAGS, {"uid": uid}).first()
@@ -233,7 +240,9 @@ def each_test(
     query = select(ranked).where(ranked.c.place == 1, *([ranked.c.outcome == outcome] if outcome else []))
     if quarantined is not None:
         query = query.where(ranked.c.quarantined == quarantined)
-    yield from map(as_record, db.execute(query.order_by(*source_order(ranked)).limit(limit), {"uid": uid}))
+    query = query.order_by(*source_order(ranked)).limit(limit)
+    with db.execute(query, {"uid": uid}, execution_options={} if limit else {"yield_per": 500}) as rows:
+        yield from map(as_record, rows)
 
 
 def of_test(db: Connection, uid: str, test: str) -> TestRecord:

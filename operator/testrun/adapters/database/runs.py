@@ -8,6 +8,7 @@ from testrun.adapters.database.tables import runs
 from testrun.api.resources import TestProject, TestRun
 from testrun.core import names
 
+_INDEXED_CHARS = 300  # more than GitHub allows, and less than what PostgreSQL can index
 _THIS_RUN = runs.c.uid == bindparam("run")
 _UPDATE = update(runs).where(_THIS_RUN)
 _OPEN = select(runs.c.resource).where(_THIS_RUN, ~runs.c.stored)
@@ -20,6 +21,7 @@ def save(db: Connection, run: TestRun) -> None:
         "tested_commit": run.commit,
         "scope": names.scope(run),
         "phase": run.status.phase,
+        "ended_at": run.status.completion_time and run.status.completion_time.timestamp(),
         "duration_ms": None if took is None else round(1000 * took.total_seconds()),
     }
     if not db.execute(_UPDATE, {"run": meta.uid} | changing).rowcount:
@@ -31,7 +33,8 @@ def save(db: Connection, run: TestRun) -> None:
             "commit": trigger and trigger.commit,
             "artifacts": names.artifacts(run),
             "project": run.spec.project,
-            "branch": trigger and names.branch(trigger.ref),
+            "branch": trigger and trigger.ref and names.branch(trigger.ref[:_INDEXED_CHARS]),
+            "upload": run.spec.source and run.spec.source.upload and run.spec.source.upload.id,
             "environment": trigger and trigger.environment,
             "representative": run.representative,
         }
@@ -85,7 +88,7 @@ def of_commit(db: Connection, project: TestProject, commit: str) -> list[TestRun
 
 def uploads(db: Connection) -> list[tuple[str, str, float, bool]]:
     """Of each run of an upload: that upload's path in the store, the uid, its creation and whether it has expired."""
-    digest = runs.c.resource[("spec", "source", "upload", "id")].as_string()
+    digest = runs.c.upload
     query = select(runs.c.namespace, digest, runs.c.uid, runs.c.created_at, runs.c.expired).where(digest.is_not(None))
     return [(names.upload(namespace, name), uid, at, gone) for namespace, name, uid, at, gone in db.execute(query)]
 

@@ -10,7 +10,7 @@ _SHARD = TypeAdapter(Shard)
 
 _OF_RUN = shards.c.run == bindparam("uid", type_=String)
 _THIS_ONE = _OF_RUN & (shards.c.shard == bindparam("index", type_=Integer))
-_STATES = select(shards.c.shard, shards.c.state).where(_OF_RUN)
+_STATES = select(shards.c.shard, shards.c.state).where(_OF_RUN).order_by(shards.c.shard)
 _STATE = select(shards.c.state).where(_THIS_ONE)
 _SET_STATE = update(shards).where(_THIS_ONE)
 

@@ -58,10 +58,12 @@ def _recent(db: Connection, scope: str) -> dict[str, float]:
 
 
 def _stats(db: Connection, scope: str, ids: Sequence[str], recent: Sequence[str]) -> list[TestStats]:
-    # Beside max(), SQLite takes a plain column from the row that has the maximum.
-    flaked = select(flakes.c.test, func.count(), func.max(flakes.c.seen_at), flakes.c.run)
-    flaked = flaked.where(flakes.c.scope == scope, flakes.c.test.in_(ids)).group_by(flakes.c.test)
-    flakiness = {test: rest for test, *rest in db.execute(flaked)}
+    flaked = select(flakes.c.test, flakes.c.seen_at, flakes.c.run).where(
+        flakes.c.scope == scope, flakes.c.test.in_(ids)
+    )
+    flakiness = defaultdict(list)
+    for test, seen_at, run in db.execute(flaked):
+        flakiness[test].append((seen_at, run))
     ran = select(tests.c.id, tests.c.run, tests.c.outcome, tests.c.duration_ms)
     by_test = defaultdict(list)
     for row in db.execute(ran.where(tests.c.run.in_(recent), tests.c.id.in_(ids), RAN)):
@@ -69,14 +71,14 @@ def _stats(db: Connection, scope: str, ids: Sequence[str], recent: Sequence[str]
 
     found = []
     for test in (test for test in ids if test in by_test or test in flakiness):
-        rows, (times, last_time, last_run) = by_test[test], flakiness.get(test, (0, None, ""))
+        rows, (last_time, last_run) = by_test[test], max(flakiness[test], default=(None, ""))
         named = results.of_test(db, min((row.run for row in rows), key=recent.index, default=str(last_run)), test)
         stats = {
             "name": named.name,
             "duration_ms": sum(row.duration_ms for row in rows) // len(rows) if rows else named.duration_ms,
             "runs": len({row.run for row in rows}),
             "failures": len({row.run for row in rows if row.outcome == "failed"}),
-            "flakes": times,
+            "flakes": len(flakiness[test]),
             "last_flake_time": last_time,
         }
         found.append(TestStats.model_validate(vars(named) | stats))

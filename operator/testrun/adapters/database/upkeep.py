@@ -3,16 +3,18 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, extract, func, select, text, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
 from testrun.adapters.database import deliveries, history
 from testrun.adapters.database.tables import flakes, runs, tests
 from testrun.core import redelivery
 
-_USED = text(
-    "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-)
-_ENDED = func.coalesce(extract("epoch", runs.c.resource[("status", "completionTime")].as_string()), runs.c.created_at)
+_USED = {
+    "sqlite": "SELECT (page_count - freelist_count) * page_size "
+    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+    "postgresql": "SELECT pg_database_size(current_database())",
+}
+_ENDED = func.coalesce(runs.c.ended_at, runs.c.created_at)
 
 
 class Kept(NamedTuple):
@@ -22,8 +24,8 @@ class Kept(NamedTuple):
 
 
 def size(db: Connection) -> int:
-    """The file never shrinks, but what was deleted from it is used again."""
-    return int(db.execute(_USED).scalar_one())
+    """SQLite's file never shrinks, so this leaves out what was deleted from it and will be used again."""
+    return int(db.exec_driver_sql(_USED[db.dialect.name]).scalar_one())
 
 
 def _oldest_first(db: Connection, condition: ColumnElement[bool], limit: int | None = None) -> list[Kept]:

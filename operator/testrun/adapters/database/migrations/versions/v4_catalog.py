@@ -57,8 +57,9 @@ def upgrade() -> None:
         Column("run", String, ForeignKey("runs.uid", ondelete="CASCADE"), nullable=False, index=True),
         Column("seen_at", Float, nullable=False),
     )
-    for statement in (_FILL_RUNS, _SHORTEN_BRANCHES, _FILL_FLAKES, _FILL_HISTORY):
-        op.execute(statement)
+    if op.get_context().dialect.name == "sqlite":  # any other database is empty at this version
+        for statement in (_FILL_RUNS, _SHORTEN_BRANCHES, _FILL_FLAKES, _FILL_HISTORY):
+            op.execute(statement)
     op.create_index("ix_runs_tested_commit", "runs", ["tested_commit"])
     op.create_index("runs_listed", "runs", ["created_at", "uid", "namespace", "project", "branch", "phase"])
     op.create_index(
