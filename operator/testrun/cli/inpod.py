@@ -1,4 +1,4 @@
-"""Starting one of the operator's two processes."""
+"""Starting a command that runs in the operator's pod."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from pydantic import ValidationError
 
 from testrun.adapters import jsonlog
+from testrun.adapters.backup import BackupError
 from testrun.api.settings import Settings
 from testrun.cli.exits import CommandError
 from testrun.core.text import invalid
@@ -18,4 +19,7 @@ def start(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
         where = "This command runs in the operator's pod, where the Helm chart sets the TESTRUN_* variables"
         raise CommandError(f"{where}. Here, {invalid(error)}.") from None
     jsonlog.start(settings.log_level)
-    asyncio.run(command(settings))
+    try:
+        asyncio.run(command(settings))
+    except BackupError as error:
+        raise CommandError(str(error)) from None

@@ -144,6 +144,24 @@ def webhook() -> None:
     inpod.start(main.run)
 
 
+@app.command()
+def backup() -> None:
+    """Write the history and the artifacts to stdout, as a tar. Run it in the operator's pod."""
+    from testrun.adapters import backup
+    from testrun.cli import inpod
+
+    inpod.start(backup.to_stdout)
+
+
+@app.command()
+def restore() -> None:
+    """Read a backup from stdin into a new install. Run it in the operator's pod."""
+    from testrun.adapters import backup
+    from testrun.cli import inpod
+
+    inpod.start(backup.from_stdin)
+
+
 def complete() -> None:
     """`kubectl_complete-testrun`, through which kubectl completes a plugin's words."""
     import contextlib
