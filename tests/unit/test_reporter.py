@@ -5,13 +5,16 @@ import base64
 from contextlib import aclosing, closing
 from types import SimpleNamespace
 
+import pytest
+
 from testrun.adapters.database.engine import Database
 from testrun.adapters.github.client import GitHub
 from testrun.api.workloads import Secret
 from testrun.controller.cache import Cache
 from testrun.controller.reporter import Reporter
+from testrun.core.check import Findings, for_run
 from tests.standins import github as standin
-from tests.unit.builders import SETTINGS, metadata, project, run
+from tests.unit.builders import SETTINGS, SHA, metadata, project, run
 
 
 async def until(probe):
@@ -64,3 +67,9 @@ async def test_progress_is_coalesced_but_arrives_and_so_does_the_conclusion(tmp_
         assert len(reads) == len(check.history)
         assert check.details_url == "https://tests.example.com/runs/ns/uid-run"
         assert github.violations == []
+
+
+@pytest.mark.parametrize(("kept", "footer"), [(3, "repeats the failures of ` first `."), (0, "repeats ` first `.")])
+def test_a_rerun_that_fell_back_to_all_tests_does_not_claim_to_repeat_only_failures(kept, footer):
+    trigger = {"event": "push", "commit": SHA, "rerunOf": "first", "failedOnly": True}
+    assert for_run(project(), run(project="shop", trigger=trigger), Findings(kept=kept)).summary.endswith(footer)

@@ -55,7 +55,8 @@ def _findings(db: Connection, run: TestRun) -> Findings:
     tests = [*failed, *(results.each_test(db, uid, "flaky", most) if summary.flaky else ())]
     for outcome in EXCUSED if summary.quarantined else ():
         tests += results.each_test(db, uid, outcome, most, quarantined=True)
-    return Findings(tests, flakes.novelties(db, run, [test.id for test in failed]))
+    kept = results.carried(db, uid) if run.spec.repeats else 0
+    return Findings(tests, flakes.novelties(db, run, [test.id for test in failed]), kept=kept)
 
 
 class Reporter:

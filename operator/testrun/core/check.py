@@ -81,6 +81,7 @@ class Findings:
     tests: Sequence[TestRecord] = ()  # that failed or were flaky
     novelties: Mapping[str, Novelty] = field(default_factory=dict)  # by the id of a failed test
     evidence: Report | None = None
+    kept: int = 0  # results of the run that this one repeats
 
     def shown_as(self, outcome: Shown) -> list[TestRecord]:
         return [test for test in self.tests if test.shown == outcome]
@@ -216,7 +217,8 @@ def _summary(run: TestRun, found: Findings) -> str:
         footer += f" took {durationpy.to_str(timedelta(seconds=seconds))} in {count(run.pods, 'pod')}"
     trigger = run.spec.trigger
     if trigger and trigger.rerun_of:
-        footer += f". It repeats {'the failures of ' if trigger.failed_only else ''}{code(trigger.rerun_of)}"
+        # A re-run of the failures runs everything when the earlier results cannot count.
+        footer += f". It repeats {'the failures of ' if found.kept else ''}{code(trigger.rerun_of)}"
     return "\n\n".join([*parts, f"{footer}."])
 
 
