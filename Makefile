@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 SCRIPTS := .ci/run hack/cluster hack/demo hack/generate hack/lock hack/tool hack/local/node
 
-.PHONY: help bench chaos fuzz demo test test-unit test-cluster lint format generate lock venv down
+.PHONY: help bench chaos fuzz demo test test-unit test-cluster lint format generate lock venv down fetched
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -18,9 +18,14 @@ test: lint test-unit test-cluster ## Everything that CI runs
 test-unit: $(VENV) ## The tests that need no cluster
 	$(BIN)/pytest tests --ignore tests/cluster -n 2
 
-test-cluster: $(VENV) ## The tests that need one
-	@# The stand-in downloads GitHub's description once, which it cannot do from the cluster's network.
+# What the tests fetch on first use, which they cannot do from the cluster's network.
+fetched: $(VENV)
 	$(BIN)/python -c 'from tests.standins.github.extract import load; load("requests")'
+	hack/tool weed version >/dev/null
+	hack/tool postgres --version >/dev/null
+	hack/tool initdb --version >/dev/null
+
+test-cluster: fetched ## The tests that need one
 	hack/cluster run $(BIN)/pytest tests/cluster -n 3 -m "not disruptive"
 	hack/cluster run $(BIN)/pytest tests/cluster -m disruptive
 
@@ -28,7 +33,7 @@ bench: $(VENV) ## Take the measurements of docs/performance.md, or those named i
 	hack/cluster seed $$($(BIN)/python -m bench.packages)
 	hack/cluster run $(BIN)/python -m bench $(ONLY)
 
-chaos: $(VENV) ## Drive runs through seeded faults, and check the promises of docs/reliability.md
+chaos: fetched ## Drive runs through seeded faults, and check the promises of docs/reliability.md
 	hack/cluster run $(BIN)/python -m tests.chaos $(ARGS)
 
 fuzz: $(VENV) ## Fuzz the parsers and the API
