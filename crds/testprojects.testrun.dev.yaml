@@ -939,7 +939,8 @@ spec:
                   podTemplate:
                     type: object
                     description: Merged over the generated pod template; lists merge by name. The tests run in the container
-                      `runner`, and a git source is cloned in the init container `clone`.
+                      `runner`, and a git source is cloned in the init container `clone`. Its labels also go on the Jobs,
+                      where Kueue reads them.
                     x-kubernetes-preserve-unknown-fields: true
                   ttl:
                     description: How long the TestRun stays after it ends. It is never removed before it is stored and reported.

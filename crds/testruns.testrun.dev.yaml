@@ -667,7 +667,8 @@ spec:
               podTemplate:
                 type: object
                 description: Merged over the generated pod template; lists merge by name. The tests run in the container `runner`,
-                  and a git source is cloned in the init container `clone`.
+                  and a git source is cloned in the init container `clone`. Its labels also go on the Jobs, where Kueue reads
+                  them.
                 x-kubernetes-preserve-unknown-fields: true
               ttl:
                 description: How long the TestRun stays after it ends. It is never removed before it is stored and reported.
@@ -1050,7 +1051,8 @@ spec:
                 description: The version of Playwright that ran the tests.
               artifacts:
                 type: string
-                description: The folder, in the operator's container, that holds the reports, traces and logs.
+                description: 'The folder that holds the reports, traces and logs: a path in the operator''s container, or
+                  an s3:// URL.'
               checkURL:
                 type: string
                 description: The run's check on GitHub.

@@ -640,7 +640,8 @@ spec:
                   podTemplate:
                     description: Merged over the generated pod template; lists merge
                       by name. The tests run in the container `runner`, and a git
-                      source is cloned in the init container `clone`.
+                      source is cloned in the init container `clone`. Its labels also
+                      go on the Jobs, where Kueue reads them.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   quarantine:
@@ -1671,7 +1672,8 @@ spec:
               podTemplate:
                 description: Merged over the generated pod template; lists merge by
                   name. The tests run in the container `runner`, and a git source
-                  is cloned in the init container `clone`.
+                  is cloned in the init container `clone`. Its labels also go on the
+                  Jobs, where Kueue reads them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               project:
@@ -2195,8 +2197,8 @@ spec:
             description: How the run is going.
             properties:
               artifacts:
-                description: The folder, in the operator's container, that holds the
-                  reports, traces and logs.
+                description: 'The folder that holds the reports, traces and logs:
+                  a path in the operator''s container, or an s3:// URL.'
                 type: string
               checkURL:
                 description: The run's check on GitHub.

@@ -168,7 +168,7 @@ class RunTemplate(Model):
     """Limits how many related runs are under way at once."""
     pod_template: Json | None = None
     """Merged over the generated pod template; lists merge by name. The tests run in the container `runner`,
-    and a git source is cloned in the init container `clone`."""
+    and a git source is cloned in the init container `clone`. Its labels also go on the Jobs, where Kueue reads them."""
     ttl: Duration = Field(default="168h", json_schema_extra=between("0s", "87600h"))
     """How long the TestRun stays after it ends. It is never removed before it is stored and reported."""
 

@@ -94,7 +94,7 @@ class TestRunStatus(Model):
     playwright_version: str | None = None
     """The version of Playwright that ran the tests."""
     artifacts: str | None = None
-    """The folder, in the operator's container, that holds the reports, traces and logs."""
+    """The folder that holds the reports, traces and logs: a path in the operator's container, or an s3:// URL."""
     check_url: str | None = Field(default=None, alias="checkURL")
     """The run's check on GitHub."""
     conditions: Conditions = Field(default_factory=list)
