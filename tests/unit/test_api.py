@@ -49,8 +49,8 @@ def by(user):
 
 
 @pytest.fixture
-async def served(tmp_path):
-    async with serve(tmp_path, reports_url="http://*.reports.test", suggestions_enabled=True) as served:
+async def served(tmp_path, storage):
+    async with serve(tmp_path, reports_url="http://*.reports.test", suggestions_enabled=True, **storage) as served:
         yield served
 
 
@@ -374,17 +374,22 @@ async def test_only_uploads_that_no_run_names_meet_the_namespaces_budget(tmp_pat
         await api.upload("blog", file)
 
 
-async def test_invalid_tokens_cost_few_reviews_and_keep_out_only_new_ones_for_a_second(served):
+async def test_a_flood_of_invalid_tokens_keeps_nobody_out_and_its_abandoned_ones_cost_no_review(served):
     async def status(token):
         return (await served.http.get("/api/v1/whoami", headers=by(token))).status
 
+    reviewed = served.kubernetes.reviewed
     assert [await status(token) for token in ["stale"] * 10 + ["ann"]] == [401] * 10 + [200]
-    assert served.kubernetes.reviewed.count("stale") == 2
-    *junk, known = await asyncio.gather(*(status(f"junk{number}") for number in range(50)), status("ann"))
-    assert (set(junk), known) == ({401, 429}, 200)
-    assert len(set(served.kubernetes.reviewed)) < 30
-    await asyncio.sleep(1.1)
-    assert await status("bob") == 200
+    assert reviewed.count("stale") == 2
+    *junk, known, new = await asyncio.gather(*map(status, [*(f"junk{number}" for number in range(30)), "ann", "bob"]))
+    assert (set(junk), known, new) == ({401}, 200, 200)
+
+    flood = [asyncio.create_task(status(f"flood{number}")) for number in range(90)]
+    await asyncio.wait(flood, return_when=asyncio.FIRST_COMPLETED)
+    for request in flood:
+        request.cancel()
+    assert await status("viewer") == 200
+    assert len({token for token in reviewed if token.startswith("flood")}) < 45
 
 
 async def test_a_caller_holds_only_so_many_streams(tmp_path):

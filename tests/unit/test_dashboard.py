@@ -57,8 +57,8 @@ def links(page, label="[^<]*"):
     return [html.unescape(link) for link in re.findall(rf'<a [^>]*href="(/[^"]*)"[^>]*>{label}', page)]
 
 
-async def test_every_link_of_a_full_dashboard_leads_to_a_page(tmp_path):
-    async with serve(tmp_path, api_requests_per_minute=0) as site:
+async def test_every_link_of_a_full_dashboard_leads_to_a_page(tmp_path, storage):
+    async with serve(tmp_path, api_requests_per_minute=0, **storage) as site:
         await sign_in(site, "admin")
         await site.database.write(fill, 12, 8)
         site.add_project()

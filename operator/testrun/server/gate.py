@@ -7,15 +7,16 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from aiohttp import web
 from cachetools import TTLCache
-from limits import RateLimitItemPerMinute, RateLimitItemPerSecond
+from limits import RateLimitItemPerMinute
 from limits.aio.storage import MemoryStorage
 from limits.aio.strategies import MovingWindowRateLimiter
 
 from testrun.adapters.access import INVALID_TOKEN, REVIEWS_AT_ONCE, Caller
+from testrun.adapters.locks import Locks
 from testrun.api.exchange import TOKEN_HEADER, ApiError
 from testrun.core import browsers, clients
 from testrun.server import proxied
@@ -25,8 +26,7 @@ from testrun.server.service import Service
 
 _LIGHT_FACTOR = 20  # one page can show many screenshots
 _SESSION_SECONDS = 12 * 3600
-# By the second, since many can share an address and must not wait long for one of them.
-_BAD_TOKENS = RateLimitItemPerSecond(5)
+_PAUSE_SECONDS = 0.02  # of an address's line, after an invalid token
 
 
 class Gate:
@@ -37,6 +37,7 @@ class Gate:
         self._valid: TTLCache[bytes, bool] = TTLCache(maxsize=10_000, ttl=_SESSION_SECONDS)
         self._invalid: TTLCache[bytes, bool] = TTLCache(maxsize=10_000, ttl=10)
         self._newcomers = asyncio.Semaphore(REVIEWS_AT_ONCE // 2)  # the rest is for tokens that were valid
+        self._lines = Locks()  # by address
         self._streams: Counter[str] = Counter()
         # A token can be too long for a cookie, and may be good for the whole cluster. It stays here.
         self.tokens: TTLCache[str, str] = TTLCache(maxsize=10_000, ttl=_SESSION_SECONDS)
@@ -69,22 +70,33 @@ class Gate:
         finally:
             self._streams -= own
 
-    async def _username(self, token: str, address: str) -> str:
-        """Anyone can send tokens, and each new one costs Kubernetes two reviews."""
+    async def _username(self, request: web.Request, token: str) -> str:
+        """Anyone can send tokens, and each new one costs Kubernetes two reviews.
+
+        So an address's new tokens wait in line. Many can share an address, and refusing it would lock them all out.
+        """
         digest = hashlib.sha256(token.encode(errors="surrogatepass")).digest()
-        is_new = digest not in self._valid
-        async with self._newcomers if is_new else nullcontext():
-            if digest in self._invalid:
-                raise ApiError(401, INVALID_TOKEN)
-            if is_new and not await self._limiter.test(_BAD_TOKENS, "tokens", address):
-                raise ApiError(429, "Too many invalid tokens come from your address. Try again in 1 s.", 1)
+        if digest in self._valid or digest in self._invalid:
+            return await self._review(token, digest)
+        async with self._lines.hold(self._address(request)):
+            if request.transport is None:
+                raise ApiError(400, "The caller has left.")
             try:
-                user = await self.backend.access.user(token)
+                async with self._newcomers:
+                    return await self._review(token, digest)
             except ApiError:
-                self._valid.pop(digest, None)
-                self._invalid[digest] = True
-                await self._limiter.hit(_BAD_TOKENS, "tokens", address)
+                await asyncio.sleep(_PAUSE_SECONDS)
                 raise
+
+    async def _review(self, token: str, digest: bytes) -> str:
+        if digest in self._invalid:
+            raise ApiError(401, INVALID_TOKEN)
+        try:
+            user = await self.backend.access.user(token)
+        except ApiError:
+            self._valid.pop(digest, None)
+            self._invalid[digest] = True
+            raise
         self._valid[digest] = True
         return str(user["username"])
 
@@ -93,7 +105,7 @@ class Gate:
             if not token:
                 raise ApiError(401, "Sign in: send a Kubernetes token as `Authorization: Bearer`.")
             with as_api_errors():
-                name = await self._username(token, self._address(request))
+                name = await self._username(request, token)
         except ApiError as error:
             if error.status == 401:
                 await self.count_stranger(request)
