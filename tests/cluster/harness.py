@@ -23,7 +23,7 @@ APIS = {
     "testprojects": "/apis/testrun.dev/v1alpha1",
     "jobs": "/apis/batch/v1",
 }
-APIS["endpointslices"] = "/apis/discovery.k8s.io/v1"
+APIS |= {"endpointslices": "/apis/discovery.k8s.io/v1", "leases": "/apis/coordination.k8s.io/v1"}
 
 
 def setting(name):
@@ -49,6 +49,13 @@ def kubectl(*args, stdin=None, check=True, text=True):
     done = subprocess.run(command, input=stdin, capture_output=True, text=text, timeout=300)
     assert not (check and done.returncode), done.stderr
     return done
+
+
+def helm(*args):
+    command = ["helm", "--kubeconfig", setting("KUBECONFIG"), "-n", SYSTEM, *args]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert not done.returncode, done.stderr
+    return done.stdout
 
 
 def in_operator(*command, **options):
