@@ -45,11 +45,11 @@ database:
 artifacts:
   # s3://BUCKET/PREFIX. Empty for the volume.
   url: ""
-  # A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION, and perhaps AWS_ENDPOINT_URL.
+  # A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION, and perhaps AWS_ENDPOINT.
   secretName: ""
 
 # The volume for the database and the artifacts. Its claim outlives an uninstall.
-# With both `database` and `artifacts` there is no claim.
+# With both `database` and `artifacts` there is no claim, and only `retention` and `cacheSize` bound what is kept.
 storage:
   size: 10Gi
   # Empty for the cluster's default.

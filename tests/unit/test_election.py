@@ -68,7 +68,7 @@ class Replica:
         if method == "GET" and world.lease is None:
             raise KubeError(404, "not found")
         if method == "PUT":
-            if world.lease and body["metadata"].get("resourceVersion") != world.lease["metadata"]["resourceVersion"]:
+            if body["metadata"].get("resourceVersion") != (world.lease and world.lease["metadata"]["resourceVersion"]):
                 raise KubeError(409, "the object has been modified")
             world.version += 1
             world.lease = body | {"metadata": {"resourceVersion": str(world.version)}}

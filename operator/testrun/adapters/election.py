@@ -125,14 +125,13 @@ class Election:
 
     async def _take_or_renew(self) -> None:
         lease = await self._read()
-        version, holder = lease["metadata"].get("resourceVersion", ""), lease["spec"].get("holderIdentity", "")
+        version, holder = lease["metadata"]["resourceVersion"], lease["spec"].get("holderIdentity", "")
         now = self._now()
         if version != self._version:
             if self._version is not None:
                 self._renewal_seen = holder, now
             self._version, self._unchanged_since = version, now
-        # A container that was restarted finds its own name. A Lease that was deleted may still have a leader.
-        is_free = bool(version) and holder in ("", self._identity)
+        is_free = holder in ("", self._identity)  # a container that was restarted finds its own name
         if not is_free and now - self._unchanged_since < self._duration:
             if now < self._until:
                 self._lead_until(now)
@@ -156,11 +155,13 @@ class Election:
         except KubeError as error:
             if error.status != 404:
                 raise
-            lease = {"metadata": {"name": self._name}}
+            # Whoever held it when it was deleted may still be leading, so it has to run out first.
+            unknown = {"metadata": {"name": self._name}, "spec": {"holderIdentity": "unknown"}}
+            lease = await self._kube.call("PUT", self._path, unknown)
         return {"spec": {}} | lease
 
     async def _write(self, lease: Json, changes: Json) -> bool:
-        """False if another replica wrote first. It creates a Lease that is missing."""
+        """False if another replica wrote first."""
         try:
             await self._kube.call("PUT", self._path, lease | {"spec": lease["spec"] | changes})
         except KubeError as error:

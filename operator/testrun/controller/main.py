@@ -12,7 +12,7 @@ from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
 from testrun.adapters.database import keys
-from testrun.adapters.database.engine import Database
+from testrun.adapters.database.opening import open_database
 from testrun.adapters.egress import Guard
 from testrun.adapters.election import Election
 from testrun.adapters.github.client import GitHub
@@ -111,7 +111,7 @@ async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: A
 async def run(settings: Settings) -> None:
     signals.listen()
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(closing(Database(settings.database)))
+        database = stack.enter_context(closing(await open_database(settings.database)))
         kube = await stack.enter_async_context(Kube.in_cluster())
         election = Election(kube, settings.lease, settings.pod_name, settings.pod_address)
         may_renew = partial(election.undisputed_for, RENEWAL_SECONDS)

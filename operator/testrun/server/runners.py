@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import DataError, IntegrityError
 
 from testrun.adapters import jsonlog
 from testrun.adapters.artifacts import Artifacts
@@ -44,6 +44,8 @@ def _refusals() -> Iterator[None]:
         raise web.HTTPBadRequest(text=invalid(error)) from None
     except IntegrityError:
         raise web.HTTPBadRequest(text="a test is planned twice") from None
+    except DataError:  # its text quotes the statement
+        raise web.HTTPBadRequest(text="a value is out of range") from None
     except (RefusedError, OverflowError) as error:
         raise web.HTTPBadRequest(text=str(error)) from None
     except ConflictError as error:

@@ -8,7 +8,7 @@ from prometheus_client import start_http_server
 
 from testrun.adapters import signals
 from testrun.adapters.database import deliveries
-from testrun.adapters.database.engine import Database
+from testrun.adapters.database.opening import open_database
 from testrun.adapters.egress import Guard
 from testrun.adapters.election import Election
 from testrun.adapters.github.client import GitHub
@@ -32,7 +32,7 @@ async def run(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         context = Context(
             settings=settings,
-            database=stack.enter_context(closing(Database(settings.database))),
+            database=stack.enter_context(closing(await open_database(settings.database))),
             kube=await stack.enter_async_context(Kube.in_cluster()),
             github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
         )
