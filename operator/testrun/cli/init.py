@@ -12,6 +12,7 @@ from testrun.api.project import GitHubSettings, TestProjectSpec
 from testrun.cli import checkout, specs
 from testrun.cli.exits import CommandError
 from testrun.core.text import invalid
+from testrun.runner import detection
 
 _REMOTE = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?(scheme)(?P<port>:\d+)?/|:/?)"
@@ -20,7 +21,6 @@ _REMOTE = re.compile(
 )
 _CONFIG = re.compile(r"playwright(?P<variant>\..+)?\.config\.[cm]?[jt]s")
 _SPEC = re.compile(r"\.(spec|test)\.[cm]?[jt]sx?$")
-_PYTHON_TEST = re.compile(r"(test_.*|.*_test|conftest)\.py")
 _PYTHON_PROJECT = {"pyproject.toml", "pytest.ini", "setup.py", "requirements.txt"}
 _HEADER = """\
 # It needs the Secret {secret}. This makes a GitHub App and that Secret:
@@ -55,7 +55,7 @@ def suites(files: Sequence[PurePosixPath], uses_playwright: Callable[[PurePosixP
     projects = {file.parent for file in files if file.name in _PYTHON_PROJECT}
     tests: dict[PurePosixPath, set[PurePosixPath]] = {}
     for file in files:
-        if _PYTHON_TEST.fullmatch(file.name) and uses_playwright(file):
+        if detection.is_python_test(file.name) and uses_playwright(file):
             project = next((folder for folder in file.parents if folder in projects), PurePosixPath())
             tests.setdefault(project, set()).add(file.parent.relative_to(project))
     for project, folders in tests.items():
@@ -68,7 +68,7 @@ def suites(files: Sequence[PurePosixPath], uses_playwright: Callable[[PurePosixP
 
 def _template(root: Path, folder: Path) -> Json:
     def uses_playwright(file: PurePosixPath) -> bool:
-        return (root / file).is_file() and bool(re.search(rb"playwright|page\.goto\(", (root / file).read_bytes()))
+        return detection.uses_playwright(root / file)
 
     inside = PurePosixPath(folder.relative_to(root))
     found = suites([PurePosixPath(file.relative_to(root)) for file in checkout.files(root)], uses_playwright)
