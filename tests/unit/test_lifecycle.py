@@ -133,6 +133,12 @@ def test_the_time_that_a_job_is_suspended_does_not_count_against_its_start():
     assert queued(900, "False") == ("Error", "StartTimeout")
 
 
+def test_a_run_outlasts_the_refusals_of_an_api_server_that_is_starting():
+    obstacle = diagnosis.refused('jobs.batch is forbidden: User "system:serviceaccount:a:b" cannot create resource')
+    waiting = run(status={"phase": "Pending", "startTime": T0})
+    assert standing(seen(waiting, 60, obstacle=obstacle)) == ("Pending", "KubernetesUnavailable")
+
+
 def test_after_a_restart_runners_may_deliver_before_the_deadline_counts():
     world = {"pods": [pod()], "listening_since": at(4000), "progress": progress(shard(), running=1)}
     assert standing(seen(launched(), 4001, **world))[0] == "Running"

@@ -41,6 +41,8 @@ def refused(message: str) -> Obstacle:
         in_use = re.search(r"used: \S*=[1-9]", message) is not None
         advice = "Raise the ResourceQuota, or set resources that fit it in spec.podTemplate."
         return Obstacle("QuotaExceeded", f"{cause[:1].upper()}{cause[1:]}. {advice}", None if in_use else AT_ONCE)
+    if re.match(r'User ".*" cannot ', cause):  # an API server that has just started has not read the roles yet
+        return Obstacle("KubernetesUnavailable", f"{cause}. If this lasts, check that account's role.")
     advice = "Change spec.podTemplate to suit the namespace's policies."
     # A new namespace refuses pods until it has its service account, and an admission webhook may be restarting.
     return Obstacle("PodRefused", f"Kubernetes refused the pod: {cause}. {advice}", PULL_PATIENCE)
