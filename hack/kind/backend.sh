@@ -46,7 +46,12 @@ host_address() { docker inspect --format '{{.NetworkSettings.Networks.kind.Gatew
 
 enter() { exec "$@"; }
 
-node_ctr() { docker exec "$NODE" ctr --namespace k8s.io "$@"; }
+in_node() { docker exec "$NODE" "$@"; }
+
+# The kubelet starts another.
+replace_api_server() { in_node crictl stop --timeout 0 "$(in_node crictl ps --quiet --name '^kube-apiserver$')"; }
+
+node_ctr() { in_node ctr --namespace k8s.io "$@"; }
 
 seed() { say "Pods on kind reach npm and PyPI themselves, so there is nothing to seed."; }
 

@@ -41,6 +41,27 @@ enter() {
 
 inside() { (enter "$@"); }
 
+in_node() {
+  local pid
+  pid=$(node_pid) || die "the cluster is not running. The logs are in $STATE/log."
+  nsenter --target "$pid" --net --mount --uts --pid "$@"
+}
+
+replace_api_server() {
+  local node pid program command
+  node=$(node_pid) || die "the cluster is not running. The logs are in $STATE/log."
+  # Only among the node's own processes: this machine may have other clusters.
+  pid=$(pgrep --ns "$node" --nslist pid --exact kube-apiserver) || die "the API server is not running."
+  program=$(readlink "/proc/$pid/exe")
+  mapfile -d '' command <"/proc/$pid/cmdline"
+  trap '' INT TERM # nothing else would start it again
+  kill -KILL "$pid"
+  wait_for test ! -d "/proc/$pid"
+  in_node env --ignore-environment --default-signal "$(command -v setsid)" --fork "$program" "${command[@]:1}" \
+    </dev/null >>"$STATE/log/kube-apiserver.log" 2>&1 9>&-
+  trap - INT TERM
+}
+
 node_ctr() { ctr --address "$STATE/containerd.sock" --namespace k8s.io "$@"; }
 
 start_cluster() {
@@ -88,14 +109,14 @@ stop_cluster() {
 }
 
 seed() { # DIR
-  local file found=
+  local file seeded=
   install_node
   for file in "$1"/{package-lock.json,pyproject.toml,*requirements*.txt,requirements/*.txt}; do
     [[ -f $file ]] || continue
-    found=yes
+    seeded=yes
     if [[ $file == *.json ]]; then seed_registry "$1"; else seed_index "$file"; fi
   done
-  [[ -n $found ]] || die "$1 has no package-lock.json, pyproject.toml or requirements file."
+  [[ -n $seeded ]] || die "$1 has no package-lock.json, pyproject.toml or requirements file."
 }
 
 write_config() {
