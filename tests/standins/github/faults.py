@@ -1,7 +1,10 @@
 """Failures that a test can order. A `match` is a regular expression, searched for in "METHOD /path"."""
 
+import asyncio
 import re
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +25,7 @@ class Faults:
         self._outage: int | None = None
         self._failures: list[Rule] = []
         self._losses: list[Rule] = []
+        self._trap: tuple[str, Callable[[], object]] | None = None
 
     def start_outage(self, status: int = 503) -> None:
         """Fail every request, git included, until `end_outage`."""
@@ -40,6 +44,15 @@ class Faults:
         self._losses.append(rule := Rule(match, times))
         return rule
 
+    @contextmanager
+    def after(self, match: str, action: Callable[[], object]) -> Iterator[None]:
+        """Lose the response to one matching write, and call `action` first. This `match` also sees the body."""
+        self._trap = match, action
+        try:
+            yield
+        finally:
+            self._trap = None
+
     def rate_limit(self, kind: Literal["primary", "secondary"], seconds: float, status: int = 403) -> None:
         self._limiter.forced = Block(kind, time.time() + seconds, status)
 
@@ -49,8 +62,14 @@ class Faults:
         if rule := _take(self._failures, call):
             raise Refusal(rule.status, "Injected failure")
 
-    def loses(self, call: Call) -> bool:
-        return call.method != "GET" and _take(self._losses, call) is not None
+    async def loses(self, call: Call) -> bool:
+        if call.method == "GET":
+            return False
+        if (trap := self._trap) and re.search(trap[0], f"{call.method} {call.path} {call.body}"):
+            self._trap = None
+            await asyncio.to_thread(trap[1])
+            return True
+        return _take(self._losses, call) is not None
 
 
 def _take(rules: list[Rule], call: Call) -> Rule | None:

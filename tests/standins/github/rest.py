@@ -32,7 +32,7 @@ async def serve(call: Call, request: web.Request) -> web.Response:
         if endpoint.needs:
             authorize(call.caller, call.repo, endpoint.needs, endpoint.public)
         answer = endpoint.handle(call)
-    if github.faults.loses(call):
+    if await github.faults.loses(call):
         raise ConnectionAbortedError
     return web.json_response(answer, status=operation["status"])
 
