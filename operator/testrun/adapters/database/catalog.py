@@ -151,13 +151,15 @@ def results_of(
     after: str | None = None,
 ) -> Page[TestResult]:
     """Failures first, then in the order of the source. Each word of `search` must be in a test's name."""
-    offset, each = paging.position(after, _NUMBER) if after else 0, results.RANKED.subquery()
-    shown = case((each.c.quarantined & each.c.outcome.in_(EXCUSED), "quarantined"), else_=each.c.outcome)
+    offset = paging.position(after, _NUMBER) if after else 0
+    shown = case((tests.c.quarantined & tests.c.outcome.in_(EXCUSED), "quarantined"), else_=tests.c.outcome)
     urgency = case({outcome: rank for rank, outcome in enumerate(get_args(Shown))}, value=shown)
-    query = select(each).where(each.c.place == 1, *([shown.in_(outcomes)] if outcomes else []))
+    query = results.COUNTED.where(shown.in_(outcomes)) if outcomes else results.COUNTED
     for word in search.split():
-        query = query.where((each.c.project + " " + each.c.file + " " + each.c.title).icontains(word, autoescape=True))
-    query = query.order_by(urgency, *results.source_order(each)).offset(offset).limit(limit + 1)
+        query = query.where(
+            (tests.c.project + " " + tests.c.file + " " + tests.c.title).icontains(word, autoescape=True)
+        )
+    query = query.order_by(urgency, *results.SOURCE_ORDER).offset(offset).limit(limit + 1)
     rows, token = paging.cut(db.execute(query, {"uid": run.metadata.uid}).all(), limit, lambda _: offset + limit)
     found = list(map(results.as_record, rows))
     novelties = flakes.novelties(db, run, [test.id for test in found if test.outcome == "failed"])

@@ -52,6 +52,8 @@ def _postgresql(text: str) -> _Backend:
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         # The timeout frees the lock of a replica that was cut off in the middle of a write.
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'; "
+        # A plan that was kept while a table was small would scan it for each result of a large suite.
+        "SET LOCAL plan_cache_mode = force_custom_plan; "
         f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})",
     )
 

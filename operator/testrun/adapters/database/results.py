@@ -9,19 +9,20 @@ from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import (
-    ColumnElement,
     Connection,
     Integer,
     Row,
     String,
-    Subquery,
     bindparam,
     case,
     cast,
     delete,
     func,
     insert,
+    literal,
     select,
+    tuple_,
+    union_all,
     update,
 )
 
@@ -50,20 +51,26 @@ _SAMPLES = 10
 
 _uid, _index = bindparam("uid", type_=String), bindparam("index", type_=Integer)
 _severity = case({outcome: rank for rank, outcome in enumerate(BEST_TO_WORST)}, value=tests.c.outcome)
-_worst = (
-    select(
-        func.max(tests.c.viewport).label("viewport"),
-        func.max(cast(tests.c.quarantined, Integer)).label("quarantined"),
-        func.max(_severity).label("severity"),
-    )
-    .where(tests.c.run == _uid)
-    .group_by(tests.c.id)
-    .subquery()
-)
 _worst_first = (_severity.desc(), tests.c.shard, tests.c.turn)
+_OF_RUN = tests.c.run == _uid
+_KEY = ("id", "shard", "turn")
+
+# A test that ran in several places counts by its worst result. Those are few, so only they are ranked.
+_repeated = select(tests.c.id).where(_OF_RUN).group_by(tests.c.id).having(func.count() > 1).correlate(None)
 _place = func.row_number().over(partition_by=tests.c.id, order_by=_worst_first)
-# A run's results. Those in place 1 count.
-RANKED = select(tests, _place.label("place")).where(tests.c.run == _uid)
+_ranked = select(tests, _place.label("place")).where(_OF_RUN, tests.c.id.in_(_repeated)).subquery()
+_displaced = select(_ranked).where(_ranked.c.place > 1).subquery()
+COUNTED = select(tests).where(_OF_RUN, tuple_(*tests.c[_KEY]).not_in(select(*_displaced.c[_KEY])))
+
+SOURCE_ORDER = tests.c["file", "line", "title", "project", "id"]
+
+_KIND = ("outcome", "viewport", "quarantined")
+_signed = union_all(
+    select(*tests.c[_KIND], func.count().label("number")).where(_OF_RUN).group_by(*tests.c[_KIND]),
+    select(*_displaced.c[_KIND], literal(-1)),
+).subquery()
+_number = cast(func.sum(_signed.c.number), Integer)
+_COUNTS = select(*_signed.c[_KIND], _number.label("number")).group_by(*_signed.c[_KIND]).having(_number > 0)
 
 _WORST_OF_TEST = (
     select(tests).where(tests.c.run == _uid, tests.c.id == bindparam("test")).order_by(*_worst_first).limit(1)
@@ -74,7 +81,6 @@ _SET_RESULT = update(tests).where(
 )
 _IS_CARRIED = (tests.c.run == _uid) & (tests.c.shard == CARRIED)
 _DROP_CARRIED = delete(tests).where(_IS_CARRIED, tests.c.id == bindparam("test"))
-_COUNTS = select(_worst, func.count()).group_by(*_worst.c)
 
 
 def record(db: Connection, run: TestRun, index: int, batch: Batch, now: datetime) -> Shard:
@@ -138,8 +144,8 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
     if shards.of_run(db, uid):
         return  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
-    ranked, rows, content = RANKED.subquery(), [], Progress.of(shards.of_run(db, source)).content
-    for row in db.execute(select(ranked).where(ranked.c.place == 1), {"uid": source}).mappings():
+    rows, content = [], Progress.of(shards.of_run(db, source)).content
+    for row in db.execute(COUNTED, {"uid": source}).mappings():
         place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
         rows.append({**row, **place, "digest": content, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
     if rows:
@@ -161,14 +167,14 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
     by_viewport: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
     counts: Counter[Outcome] = Counter()
     aside: defaultdict[str, dict[Outcome, int]] = defaultdict(dict)
-    for viewport, quarantined, severity, number in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
-        outcome = BEST_TO_WORST[severity]
+    for row in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
+        outcome, viewport, quarantined, number = row.outcome, row.viewport, row.quarantined, row.number
         if quarantined and outcome not in CUT_SHORT:
             aside[viewport][outcome] = number
         else:
             by_viewport[viewport][outcome] += number
             counts[outcome] += number
-    named = [outcome for outcome in counts if outcome not in ("passed", "skipped")]
+    named = [outcome for outcome in BEST_TO_WORST if outcome in counts and outcome not in ("passed", "skipped")]
     is_quiet = all(shard.ended for shard in heard.shards.values())
     return replace(
         heard,
@@ -195,14 +201,12 @@ def _quarantine(db: Connection, uid: str, heard: Progress, counts: dict[str, dic
 
 def evidence_of(db: Connection, run: TestRun) -> dict[str, Sightings]:
     """By viewport. A test that ran in several shards counts once here too."""
-    uid, ranked = run.metadata.uid, RANKED.subquery()
+    uid = run.metadata.uid
     everyone = shards.of_run(db, uid).values()
     found = {}
     for viewport in run.spec.viewport_names:
-        of_tests = select(ranked.c.evidence).where(
-            ranked.c.place == 1, ranked.c.viewport == viewport, ~ranked.c.quarantined
-        )
-        stored = db.scalars(of_tests.where(ranked.c.evidence.is_not(None)), {"uid": uid})
+        of_tests = COUNTED.with_only_columns(tests.c.evidence).where(tests.c.viewport == viewport, ~tests.c.quarantined)
+        stored = db.scalars(of_tests.where(tests.c.evidence.is_not(None)), {"uid": uid})
         outside = [shard.evidence[viewport] for shard in everyone if viewport in shard.evidence]
         found[viewport] = sightings.merge(chain(map(_SIGHTINGS.validate_python, stored), outside))
     return found
@@ -235,22 +239,16 @@ def each_test(
     db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None, quarantined: bool | None = None
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
-    # Better outcomes cannot displace the one asked for, and leaving them out saves sorting most of the suite.
-    ranked = RANKED.where(_severity >= BEST_TO_WORST.index(outcome)).subquery() if outcome else RANKED.subquery()
-    query = select(ranked).where(ranked.c.place == 1, *([ranked.c.outcome == outcome] if outcome else []))
+    query = COUNTED.where(tests.c.outcome == outcome) if outcome else COUNTED
     if quarantined is not None:
-        query = query.where(ranked.c.quarantined == quarantined)
-    query = query.order_by(*source_order(ranked)).limit(limit)
+        query = query.where(tests.c.quarantined == quarantined)
+    query = query.order_by(*SOURCE_ORDER).limit(limit)
     with db.execute(query, {"uid": uid}, execution_options={} if limit else {"yield_per": 500}) as rows:
         yield from map(as_record, rows)
 
 
 def of_test(db: Connection, uid: str, test: str) -> TestRecord:
     return as_record(db.execute(_WORST_OF_TEST, {"uid": uid, "test": test}).one())
-
-
-def source_order(rows: Subquery) -> list[ColumnElement[Any]]:
-    return [rows.c.file, rows.c.line, rows.c.title, rows.c.project, rows.c.id]
 
 
 def as_record(row: Row[Any]) -> TestRecord:

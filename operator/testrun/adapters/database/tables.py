@@ -103,6 +103,7 @@ tests = Table(
     Column("estimate_ms", Integer),
     Column("digest", Text),  # of its file; for a result that was kept, of the source that gave it
     Column("quarantined", Boolean, nullable=False, server_default=false()),
+    Index("tests_counted", "run", "outcome", "viewport", "quarantined"),  # a running run is counted every few seconds
 )
 
 # Each time that a test proved flaky. It is forgotten with the last run that showed it.

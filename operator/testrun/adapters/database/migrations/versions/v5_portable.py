@@ -1,4 +1,4 @@
-"""Columns for what only SQLite could read from JSON or from the order of rows, and room for large numbers."""
+"""Columns for what only SQLite could read from JSON or from the order of rows, large numbers, and quick counts."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Column, Float, Integer, String
@@ -26,4 +26,5 @@ def upgrade() -> None:
     else:  # it is empty at this version, and its integers have 32 bits
         for table, name in (("runs", "artifact_bytes"), ("runs", "duration_ms"), ("claims", "pull")):
             op.alter_column(table, name, type_=BigInteger)
+    op.create_index("tests_counted", "tests", ["run", "outcome", "viewport", "quarantined"])
     op.create_index("ix_runs_upload", "runs", ["upload"])
