@@ -2,9 +2,8 @@
 
 from contextlib import contextmanager
 
-from tests.servers import S3, Postgres
-
 from tests.cluster.harness import SYSTEM, Namespace, kubectl, setting, until
+from tests.servers import S3, Postgres
 
 # No signal from inside a container kills its first process, but the kernel does once that is over its CPU time.
 _KILL = "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))"
