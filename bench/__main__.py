@@ -2,13 +2,14 @@
 
 import sys
 
-from bench import contest, deliveries, evidence, others, shards
+from bench import contest, deliveries, evidence, load, others, shards
 from tests.cluster.harness import Cluster
 
 MEASUREMENTS = [
     *(shards.trivial, shards.adjacent, shards.installing, shards.installed, shards.cold, shards.evicted),
     *(shards.many, shards.huge_file, shards.projects, others.python, shards.planner, others.repository),
     *(evidence.collecting, deliveries.time_to_queued_check, deliveries.burst),
+    *(load.starts, load.lifecycles, load.real_runs, load.large_run, load.soak),
 ]
 
 known = {measure.__name__: measure for measure in MEASUREMENTS}
