@@ -1,5 +1,6 @@
 """The Kubernetes API. Bodies go as JSON and come back as our own small models, not the client's large ones."""
 
+import asyncio.sslproto
 import logging
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -23,6 +24,7 @@ R = TypeVar("R", bound=Resource)
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
 # A log may be quiet for long; after this much silence the caller asks again, in case the connection died.
 _LOG_TIMEOUT = aiohttp.ClientTimeout(sock_connect=20, sock_read=300)
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
 
 class KubeError(Exception):
@@ -54,6 +56,8 @@ class Kube:
         configuration = client.Configuration()
         config.load_incluster_config(client_configuration=configuration)
         configuration.connection_pool_maxsize = 0  # each followed log holds a connection
+        # asyncio would fill a buffer of 256 KB for each of them.
+        asyncio.sslproto.SSLProtocol.max_size = 16 * 1024
         # HTTPS_PROXY is there for GitHub.
         configuration.proxy, configuration.client_session_kwargs = None, {"trust_env": False}
         async with client.ApiClient(configuration) as api:
@@ -94,7 +98,7 @@ class Kube:
 
     @asynccontextmanager
     async def _open(
-        self, method: str, path: str, query: Json, body: object, timeout: aiohttp.ClientTimeout
+        self, method: str, path: str, query: Json, body: object, timeout: aiohttp.ClientTimeout, accept: str = "*/*"
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         patch_type = "json-patch" if isinstance(body, list) else "merge-patch"
         content_type = f"application/{patch_type}+json" if method == "PATCH" else "application/json"
@@ -102,7 +106,7 @@ class Kube:
             method,
             path,
             query_params=list(query.items()),
-            header_params={"Content-Type": content_type},
+            header_params={"Content-Type": content_type, "Accept": accept},
             auth_settings=["BearerToken"],
         )
         try:
@@ -117,8 +121,11 @@ class Kube:
             raise KubeError(0, f"the Kubernetes API did not answer: {error!r}") from error
 
     async def call(self, method: str, path: str, body: object = None, **query: object) -> Any:
+        return await self._call(method, path, query, body, "*/*")
+
+    async def _call(self, method: str, path: str, query: Json, body: object, accept: str) -> Any:
         async def attempt() -> Any:
-            async with self._open(method, path, query, body, _TIMEOUT) as response:
+            async with self._open(method, path, query, body, _TIMEOUT, accept) as response:
                 return await response.json()
 
         try:
@@ -142,11 +149,14 @@ class Kube:
         found = await self.get_json(kind, namespace, name)
         return None if found is None else kind.model_validate(found)
 
-    async def list_json(self, kind: type[Resource], namespace: str | None, labels: str = "") -> AsyncIterator[Json]:
+    async def list_json(
+        self, kind: type[Resource], namespace: str | None, labels: str = "", *, only_metadata: bool = False
+    ) -> AsyncIterator[Json]:
         query: Json = {"labelSelector": labels, "limit": 500}
+        accept = _METADATA.format("List") if only_metadata else "*/*"
         while True:
-            page = await self.call("GET", _path(kind, namespace), **query)
-            for item in page["items"]:
+            page = await self._call("GET", _path(kind, namespace), query, None, accept)
+            for item in page["items"] or ():
                 yield item
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
@@ -175,13 +185,16 @@ class Kube:
                 log.error("Leaving out namespace %s; run `helm upgrade` once it exists: %s", namespace, error)
         return allowed if namespaces else [None]
 
-    async def create(self, kind: type[R], body: Json, *, dry_run: bool = False) -> R | None:
+    async def create(
+        self, kind: type[R], body: Json, *, dry_run: bool = False, only_metadata: bool = False
+    ) -> R | None:
         """None if an object of that name exists already."""
         path = _path(kind, body["metadata"]["namespace"])
         # Otherwise a misspelt field of a user's podTemplate would be dropped in silence.
         query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+        accept = _METADATA.format("") if only_metadata else "*/*"
         try:
-            return kind.model_validate(await self.call("POST", path, body, **query))
+            return kind.model_validate(await self._call("POST", path, query, body, accept))
         except KubeError as error:
             if error.status == 409:
                 return None

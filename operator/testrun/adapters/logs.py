@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.3
 
 
 def spool_of(settings: Settings, run: TestRun) -> Path:
-    return settings.data_dir / "spool" / run.metadata.uid
+    return settings.spool_dir / run.metadata.uid
 
 
 def stored_at(run: TestRun) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable
 
 log = logging.getLogger(__name__)
@@ -12,10 +13,14 @@ def backoff(failures: int) -> float:
 
 
 class WorkQueue:
-    """The step returns the seconds after which it wants to run again, if it does."""
+    """The step returns the seconds after which it wants to run again, if it does.
 
-    def __init__(self, step: Callable[[str], Awaitable[float | None]], at_once: int) -> None:
+    Waits of a second or more end at least `spacing` apart, so that many keys that poll cannot crowd out `add`.
+    """
+
+    def __init__(self, step: Callable[[str], Awaitable[float | None]], at_once: int, spacing: float = 0) -> None:
         self._step = step
+        self._spacing, self._last_turn = spacing, -math.inf
         self._slots = asyncio.Semaphore(at_once)
         self._asked: set[str] = set()
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -32,6 +37,17 @@ class WorkQueue:
         if key not in self._tasks:
             self._tasks[key] = asyncio.create_task(self._work(key))
 
+    def add_after(self, key: str, delay: float) -> None:
+        """Does nothing if the key is in hand or has a time already."""
+        if key not in self._tasks and key not in self._timers:
+            then = self._take_turn if delay >= 1 else self.add
+            self._timers[key] = asyncio.get_running_loop().call_later(delay, then, key)
+
+    def _take_turn(self, key: str) -> None:
+        loop = asyncio.get_running_loop()
+        self._last_turn = max(loop.time(), self._last_turn + self._spacing)
+        self._timers[key] = loop.call_at(self._last_turn, self.add, key)
+
     async def _work(self, key: str) -> None:
         delay = None
         while key in self._asked:
@@ -40,7 +56,7 @@ class WorkQueue:
                 delay = await self._attempt(key)
         del self._tasks[key]
         if delay is not None:
-            self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+            self.add_after(key, delay)
 
     async def _attempt(self, key: str) -> float | None:
         try:

@@ -87,7 +87,7 @@ async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[
         await _carry_over(context, run)
 
     told = assignment(work, context.settings, pod, secrets, url, datetime.now(UTC))
-    await kube.create(Secret, manifests.secret(work, told, runner_archive(), values))
+    await kube.create(Secret, manifests.secret(work, told, runner_archive(), values), only_metadata=True)
 
 
 async def _carry_over(context: Context, run: TestRun) -> None:

@@ -12,7 +12,7 @@ from testrun.adapters.database import runs
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestProject, TestRun
 from testrun.controller import storing, watches
-from testrun.controller.cache import Cache, Tracked
+from testrun.controller.cache import Cache
 from testrun.controller.context import Context
 from testrun.controller.projects import check_project
 from testrun.controller.reconciler import Reconciler
@@ -42,9 +42,8 @@ class Leader:
         # The watches take a moment to stop, so all that acts stops first.
         async with AsyncExitStack() as watching, aclosing(sweeper), aclosing(projects), aclosing(reconciler):
             watching.callback(self._step_down)
-            await _load(context, scopes, projects)
-            for uid in context.cache.runs:
-                reconciler.queue.add(uid)
+            await _load_projects(context, scopes, projects)
+            await reconciler.resume(scopes)
             self._reconciler, self.cache = reconciler, context.cache
             metrics.count_active(lambda: [tracked.run for tracked in list(context.cache.runs.values())])
             sweeper.add("expired runs")
@@ -69,21 +68,11 @@ class Leader:
         return _SWEEP_SECONDS
 
 
-async def _load(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
-    """A queue is only right when all of its runs are known, so this comes before the first decision."""
-    cache = context.cache
+async def _load_projects(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
     for namespace in scopes:
         for project in await context.kube.find(TestProject, namespace):
-            cache.projects.put(project.metadata.namespace, project)
+            context.cache.projects.put(project.metadata.namespace, project)
             projects.add(project.key)
-        async for body in context.kube.list_json(TestRun, namespace):
-            cache.see_run(body)
-
-    # These were deleted while the operator was away, or before their check had concluded.
-    for uid in set(await context.database.read(runs.unarchived)) - cache.runs.keys():
-        run = await context.database.read(runs.load, uid)
-        if run and context.settings.covers(run.metadata.namespace):
-            cache.runs[uid] = Tracked(run, deleted=True)
 
 
 async def _drop_stale_spools(context: Context) -> None:

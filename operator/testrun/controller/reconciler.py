@@ -1,35 +1,36 @@
-"""Observes a run, has `lifecycle` decide, records the status and carries out the action."""
+"""Observes a run, has `lifecycle` decide, records the status and has the action carried out."""
 
-import asyncio
 import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from testrun.adapters import jsonlog, metrics, reporting
-from testrun.adapters.database import history, losses, results, runs
+from sqlalchemy import Connection
+
+from testrun.adapters import jsonlog, metrics
+from testrun.adapters.database import history, results, runs
 from testrun.adapters.kube import KubeError
 from testrun.adapters.locks import Locks
-from testrun.adapters.volume import VolumeFullError
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
-from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod, Secret
-from testrun.controller import logins
-from testrun.controller.cache import Grouped, R, Tracked, group_key, owner_key
+from testrun.api.workloads import Event
+from testrun.controller.actions import carry_out
+from testrun.controller.cache import Tracked, group_key, owner_key
 from testrun.controller.context import Context
-from testrun.controller.launch import launch
 from testrun.controller.logs import LogCollector
+from testrun.controller.refresh import refresh
 from testrun.controller.reporter import Reporter
-from testrun.core import conditions, lifecycle, manifests, queue, recovery, wrapup
+from testrun.core import conditions, lifecycle, manifests, queue
 from testrun.core.lifecycle import Decision
 from testrun.core.observation import Observation, Obstacle
 from testrun.core.progress import Progress
 from testrun.core.sizing import Profile
-from testrun.core.text import one_line
-from testrun.core.work import Work
 from testrun.core.wrapup import Action
 
 log = logging.getLogger(__name__)
+
+_TICKS_PER_SECOND = 100  # of all runs together. News from runners and watches does not wait for a tick
+_RESTING_PER_SECOND = 50  # after a start
 
 
 class Reconciler:
@@ -38,8 +39,28 @@ class Reconciler:
         self._listening_since = datetime.now(UTC)
         self._admission = Locks()
         self._logs = LogCollector(context)
-        self.queue = WorkQueue(self._reconcile, at_once=32)
+        self.queue = WorkQueue(self._reconcile, at_once=32, spacing=1 / _TICKS_PER_SECOND)
         self.reporter = Reporter(context, on_change=self.queue.add)
+
+    async def resume(self, scopes: list[str | None]) -> None:
+        """A queue is only right when all of its runs are known, so this comes before the first decision."""
+        cache, database, resting = self._cache, self._context.database, []
+        for namespace in scopes:
+            async for body in self._kube.list_json(TestRun, namespace):
+                if (tracked := cache.see_run(body)) and cache.rest(tracked):
+                    resting.append((tracked.run.metadata.resource_version, tracked.run.metadata.uid))
+
+        # These were deleted while the operator was away, or before their check had concluded.
+        for uid in set(await database.read(runs.unarchived)) - cache.existing_runs().keys():
+            run = await database.read(runs.load, uid)
+            if run and self._context.settings.covers(run.metadata.namespace):
+                cache.runs[uid] = Tracked(run, deleted=True)
+
+        for uid in cache.runs:
+            self.queue.add(uid)
+        # Each needs a time for its ttl. The newest come first, as the database may lack their last status.
+        for place, (_, uid) in enumerate(sorted(resting, reverse=True)):
+            self.queue.add_after(uid, place / _RESTING_PER_SECOND)
 
     def changed(self, run: TestRun) -> None:
         self.queue.add(run.metadata.uid)
@@ -54,23 +75,28 @@ class Reconciler:
             self.queue.add(other.metadata.uid)
 
     async def _reconcile(self, uid: str) -> float | None:
-        tracked = self._cache.runs.get(uid)
+        tracked = self._cache.wake(uid)
         if tracked is None:
             return None
         jsonlog.about(tracked.run)
         seen, decision = await self._advance(tracked)
+        obstacle = None
         if decision.action:
-            obstacle = await self._act(decision, tracked, seen)
+            obstacle = await carry_out(self._context, self._logs, decision, tracked, seen)
+            if obstacle is None and _is_plain_start(seen, decision):
+                return 0  # behind the runs that have no Job yet
             seen, decision = await self._advance(tracked, obstacle)
             if decision.action is Action.STORE and obstacle:  # a Job after the verdict was refused
-                await self._act(decision, tracked, seen)
-            if decision.action and not obstacle:
-                return 0.1
+                await carry_out(self._context, self._logs, decision, tracked, seen)
+        await self._announce(tracked)
+        if decision.action and not obstacle:
+            return 0.1
 
         if tracked.deleted and lifecycle.settled(tracked.run):
             await self._context.database.write(runs.archive, uid, seen.now)
             self._cache.forget(tracked.run)
             return None
+        self._cache.rest(tracked)
         return None if decision.wake_after is None else decision.wake_after.total_seconds()
 
     async def _advance(self, tracked: Tracked, obstacle: Obstacle | None = None) -> tuple[Observation, Decision]:
@@ -79,7 +105,7 @@ class Reconciler:
             seen = replace(await self._observe(tracked), obstacle=obstacle)
             decision = lifecycle.decide(seen)
             if _is_grave(seen, decision):
-                await self._refresh(tracked)
+                await refresh(self._context, tracked)
                 seen = replace(await self._observe(tracked), obstacle=obstacle)
                 decision = lifecycle.decide(seen)
             before = seen.run.status
@@ -100,7 +126,7 @@ class Reconciler:
         refusals = [event for job in jobs for event in cache.refusals.of(job.metadata.uid)]
         return Observation(
             now=datetime.now(UTC),
-            listening_since=self._listening_since,
+            listening_since=max(self._listening_since, self._context.database.away_at),
             settings=self._context.settings,
             run=tracked.run,
             deleted=tracked.deleted,
@@ -114,36 +140,6 @@ class Reconciler:
             reporting=self.reporter.state(uid),
         )
 
-    async def _refresh(self, tracked: Tracked) -> None:
-        meta = tracked.run.metadata
-        await asyncio.gather(
-            self._refresh_owned(tracked, Job, self._cache.jobs),
-            self._refresh_owned(tracked, Pod, self._cache.pods),
-        )
-        # The run last: if its pods are gone because it is, that is what this finds.
-        if not tracked.deleted:
-            body = await self._kube.get_json(TestRun, meta.namespace, meta.name)
-            if body and body["metadata"]["uid"] == meta.uid:
-                self._cache.see_run(body)
-            else:
-                tracked.deleted = True
-
-    async def _refresh_owned(self, tracked: Tracked, kind: type[R], known: Grouped[R]) -> None:
-        run, key = tracked.run, owner_key(tracked.run)
-        before = known.of(key)
-        try:
-            found = await self._kube.find(kind, run.metadata.namespace, f"{RUN_UID_LABEL}={run.metadata.uid}")
-        except KubeError as error:
-            if not (error.status == 403 and tracked.deleted):
-                raise
-            found = []  # its namespace is gone, and our Role with it
-        for item in found:
-            known.put(key, item)
-        uids = {item.metadata.uid for item in found}
-        for item in before:
-            if item.metadata.uid not in uids:
-                known.drop(key, item)
-
     async def _record(self, tracked: Tracked, status: TestRunStatus) -> bool:
         if tracked.deleted:
             self._cache.update(tracked, tracked.run.model_copy(update={"status": status}))
@@ -152,7 +148,7 @@ class Reconciler:
             body = await self._kube.set_status(tracked.run, status.to_json())
         except KubeError as error:
             if error.status in (404, 422):
-                await self._refresh(tracked)
+                await refresh(self._context, tracked)
             if not tracked.deleted:
                 raise
             self.queue.add(tracked.run.metadata.uid)
@@ -164,82 +160,48 @@ class Reconciler:
     async def _follow_up(self, tracked: Tracked, seen: Observation, before: TestRunStatus) -> None:
         run, status = tracked.run, tracked.run.status
         metrics.see_run(run, before, seen.progress.everyone)
+        if (status.phase, status.reason) != (before.phase, before.reason):
+            log.info("%s/%s is %s: %s", run.metadata.namespace, run.metadata.name, status.phase, status.reason)
+            tracked.unannounced.append(run)
+        if (status.phase, status.decided("ArtifactsStored")) != (before.phase, before.decided("ArtifactsStored")):
+            self._wake_group(run)
+        # Before the check: if the TestRun is deleted, the check is concluded from this copy.
+        if status != tracked.saved:
+            await self._context.database.write(_save, run, seen.now)
+            tracked.saved = status
         if conditions.awaits_report(run):
             self.reporter.publish(run, new=before.phase is None)
         else:
             self.reporter.forget(run.metadata.uid)
         if not status.decided("ArtifactsStored"):
             self._logs.follow(run, seen.pods)
-        if (status.phase, status.decided("ArtifactsStored")) != (before.phase, before.decided("ArtifactsStored")):
-            self._wake_group(run)
-        if status != tracked.saved:
-            await self._context.database.write(runs.save, run)
-            tracked.saved = status
-        if status.finished and not before.finished:
-            await self._context.database.write(history.remember, run, seen.now)
-        if (status.phase, status.reason) != (before.phase, before.reason):
-            await self._announce(tracked)
 
     async def _announce(self, tracked: Tracked) -> None:
-        run = tracked.run
-        log.info("%s/%s is %s: %s", run.metadata.namespace, run.metadata.name, run.status.phase, run.status.reason)
-        try:
-            if not tracked.deleted:
-                await self._kube.create(Event, manifests.event(run, datetime.now(UTC)))
-        except KubeError as error:  # the status says the same, so an Event is not worth holding a run for
-            log.warning("No Event for %s/%s: %s", run.metadata.namespace, run.metadata.name, error)
+        while tracked.unannounced and not tracked.deleted:
+            run = tracked.unannounced.pop(0)
+            try:
+                await self._kube.create(Event, manifests.event(run, datetime.now(UTC)), only_metadata=True)
+            except KubeError as error:  # the status says the same, so an Event is not worth holding a run for
+                log.warning("No Event for %s/%s: %s", run.metadata.namespace, run.metadata.name, error)
 
-    async def _act(self, decision: Decision, tracked: Tracked, seen: Observation) -> Obstacle | None:
-        context, run, meta = self._context, tracked.run, tracked.run.metadata
-        match decision.action:
-            case Action.LAUNCH if run.status.job is None:
-                return await logins.secure(context, seen) or await launch(context, Work.of(run, "test"))
-            case Action.LAUNCH:
-                for shard in recovery.unlaunched(seen):
-                    if obstacle := await launch(context, Work.of(run, "test", shard)):
-                        return obstacle
-            case Action.REPLACE:
-                for loss in decision.losses:
-                    await context.database.write(losses.replace_shard, run, loss, seen.now)
-                    if loss.reason == "RunnerSilent":  # it may still be testing, and cannot be told to stop
-                        await self._kube.delete(Pod, meta.namespace, loss.pod)
-            case Action.CLEAN_UP:
-                return await launch(context, Work.of(run, "cleanup"))
-            case Action.MERGE:
-                return await launch(context, Work.of(run, "merge"))
-            case Action.STOP:
-                for job in wrapup.unstopped(seen):
-                    await self._kube.delete(Job, meta.namespace, job.metadata.name)
-            case Action.STORE:
-                await self._store(seen)
-            case Action.REMOVE:
-                await self._kube.delete(TestRun, meta.namespace, meta.name, meta.uid)
-                tracked.deleted = True
-        return None
 
-    async def _store(self, seen: Observation) -> None:
-        run, database = seen.run, self._context.database
-        try:
-            await reporting.store_reports(database, self._context.store, run, merged=seen.progress.merged)
-            await self._logs.store(run, seen.pods)
-        except Exception as error:
-            if not (isinstance(error, VolumeFullError) or seen.overdue):
-                raise
-            await database.write(runs.note_loss, run.metadata.uid, one_line(str(error), 500))
-        jobs, secrets = wrapup.to_remove(seen)
-        try:
-            for kind, leftover in ((Job, jobs), (Secret, secrets)):
-                for name in leftover:
-                    await self._kube.delete(kind, run.metadata.namespace, name)
-        except KubeError as error:
-            if not (error.status == 403 and seen.deleted):  # its namespace is gone, and our Role with it
-                raise
-        await database.write(runs.mark_stored, run.metadata.uid)
-        await self._logs.discard(run)
+def _save(db: Connection, run: TestRun, now: datetime) -> None:
+    """The stored copy says whether the verdict is new, so that it enters the history once, whatever is repeated."""
+    stored = runs.load(db, run.metadata.uid) if run.status.finished else None
+    runs.save(db, run)
+    if run.status.finished and not (stored and stored.status.finished):
+        history.remember(db, run, now)
+
+
+def _is_plain_start(seen: Observation, decision: Decision) -> bool:
+    """Recording the Job can wait, unless that record guards a session from test pods, or calls for a cleanup."""
+    return decision.action is Action.LAUNCH and not (seen.jobs or seen.run.spec.session or seen.run.spec.cleanup)
 
 
 def _is_grave(seen: Observation, decision: Decision) -> bool:
     """A watch can lag or stall, so what cannot be undone is first checked against the API server."""
-    if decision.action not in (None, Action.LAUNCH):
+    if decision.action is Action.STORE:
+        return not seen.ended_plainly  # a pod that has stopped stays so
+    if decision.action not in (None, Action.LAUNCH, Action.REMOVE):
         return True
     return not seen.run.status.finished and decision.status.phase in (Phase.ERROR, Phase.TIMED_OUT)

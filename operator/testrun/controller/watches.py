@@ -14,13 +14,24 @@ from testrun.api.resources import TestProject, TestRun
 from testrun.api.workloads import RUN_UID_LABEL, Event, Job, Pod
 from testrun.controller.cache import Grouped, R, owner_key
 from testrun.controller.context import Context
+from testrun.controller.deletions import Deletions
 from testrun.controller.reconciler import Reconciler
+
+
+class _NoDiffs(kopf.StatusDiffBaseStorage):
+    """kopf would copy each object at each event, for a diff that `on.event` handlers do not get."""
+
+    def build(self, **_: object) -> kopf.BodyEssence:
+        return {}
 
 
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # it would need rights across the cluster
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoDiffs()
+    # By default it would be deaf for up to 21 s after an outage, and exit if one lasted a minute.
+    settings.networking.error_backoffs = [1] * 5 + [2] * 900
     settings.queueing.idle_timeout = 0.1
     settings.process.ultimate_exiting_timeout = None  # it would kill the process
     settings.watching.chunk_size = 500
@@ -36,6 +47,7 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
     """Runs until it is cancelled, and raises if a watch cannot go on."""
     registry = kopf.OperatorRegistry()
     settings, cache = _settings(), context.cache
+    deletions = Deletions(context, scopes, reconciler)
 
     @kopf.on.login(registry=registry)
     async def login(**_: object) -> kopf.ConnectionInfo | None:
@@ -46,6 +58,8 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
     def on(kind: type[Resource], see: Callable[[Json, bool], None]) -> None:
         async def handler(event: kopf.RawEvent, **_: object) -> None:
             see(cast(Json, event["object"]), event["type"] == "DELETED")
+            if event["type"] is None:
+                deletions.note_listing(kind)
 
         kopf.on.event(kind.api, kind.plural, id=kind.plural, registry=registry)(handler)
 
@@ -62,9 +76,11 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
 
     def see_owned(kind: type[R], known: Grouped[R]) -> Callable[[Json, bool], None]:
         def see(body: Json, gone: bool) -> None:
-            item = kind.model_validate(body)
-            known.see(owner_key(item), item, gone=gone)
-            reconciler.queue.add(owner_key(item)[1])
+            uid = body["metadata"].get("labels", {}).get(RUN_UID_LABEL, "")
+            if gone or not cache.is_over(uid):
+                item = kind.model_validate(body)
+                if known.see(owner_key(item), item, gone=gone) and uid in cache.runs:
+                    reconciler.queue.add(uid)
 
         return see
 
@@ -92,3 +108,4 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await deletions.queue.aclose()

@@ -88,6 +88,15 @@ class Observation:
     def test_pods(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.job == self.job_name_of(pod.shard)]
 
+    @property
+    def ended_plainly(self) -> bool:
+        """The run had one Job and nothing else, and each of its pods was seen to stop after it had uploaded."""
+        spec, progress = self.run.spec, self.progress
+        if spec.cleanup or spec.session or progress.lost or (progress.blobs and not progress.merged):
+            return False
+        pods = [self.pod_of(index) for index, shard in progress.shards.items() if shard.uploaded]
+        return self.jobs == [self.job] and sum(bool(pod and pod.stopped) for pod in pods) == self.run.pods
+
     def job_name_of(self, shard: int) -> str:
         return names.job(self.run, None if shard < self.run.pods else shard)
 
