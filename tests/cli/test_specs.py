@@ -47,12 +47,28 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
         ("  timeout: 6m", "timeout is set twice, on line 8"),
         ("workers: 2", "unknown field at the top: workers"),
         ("  args: [", "is not valid YAML"),
+        ("  args: [!!bool maybe]", "does not fit its tag"),
+        ("  args: [1.10]", "spec.args.0: must be text; put it in quotes"),
+        ("  podTemplate: &own {spec: *own}", "an alias of itself"),
+        ("  podTemplate: {spec: 1e999}", "an infinite number"),
         (f"---\n{RUN}", "has 2 of kind TestRun"),
     ],
 )
 def test_a_mistake_is_named(more, message):
     with pytest.raises(CommandError, match=re.escape(message)):
         specs.checked(specs.parse((RUN + more).encode()).spec)
+
+
+def test_times_and_dates_stay_text_and_numbers_are_kubectls():
+    spec = specs.parse(
+        b"kind: TestRun\nspec: {all: [12:30, 1:30.5, 2030-01-02, =, 1e3, 0o17, 0644, 08, 1_000, '1']}"
+    ).spec
+    assert spec["all"] == ["12:30", "1:30.5", "2030-01-02", "=", 1000, 15, 420, 8, 1000, "1"]
+
+
+def test_a_field_that_json_sets_twice_is_refused():
+    with pytest.raises(CommandError, match="shards is set twice"):
+        specs.parse(b'{"kind": "TestRun", "spec": {"shards": 1, "shards": 2}}')
 
 
 @pytest.mark.parametrize("file", sorted(Path(__file__).parents[2].glob("manifests/examples/test*.yaml")), ids=str)

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,19 @@ class Wanted:
     others: Sequence[str] = ()  # the kinds of the file's other documents
 
 
+# Numbers as kubectl reads them. To PyYAML, 12:30 is 750 and 1e3 is text.
+_INTEGER = re.compile(r"[-+]?(0b[01][01_]*|0o?[0-7][0-7_]*|0x[0-9a-fA-F][0-9a-fA-F_]*|0|[1-9][0-9_]*)")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?")
+_TAG = "tag:yaml.org,2002:"
+
+
 class _Loader(yaml.SafeLoader):
+    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        if kind is not yaml.ScalarNode or not implicit[0] or tag.removeprefix(_TAG) in ("null", "bool", "merge"):
+            return tag
+        return _TAG + ("int" if _INTEGER.fullmatch(value) else "float" if _FLOAT.fullmatch(value) else "str")
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -38,7 +51,10 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)  # to kubectl, a date is text
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    if twice := [name for name, times in Counter(name for name, _ in pairs).items() if times > 1]:
+        raise CommandError(f"is not valid: {twice[0]} is set twice.")
+    return dict(pairs)
 
 
 def read(file: Path) -> Wanted:
@@ -52,8 +68,8 @@ def read(file: Path) -> Wanted:
 
 def _documents(content: bytes) -> list[Any]:
     try:
-        return [json.loads(content)]  # YAML would refuse one that is indented with tabs
-    except ValueError:
+        return [json.loads(content, object_pairs_hook=_object)]  # YAML would refuse one that is indented with tabs
+    except (ValueError, RecursionError):
         pass
     try:
         return list(yaml.load_all(content, _Loader))
@@ -62,6 +78,8 @@ def _documents(content: bytes) -> list[Any]:
         raise CommandError(f"is not valid YAML: {error.problem}{line}.") from None
     except yaml.YAMLError:
         raise CommandError("is not text in UTF-8. Save it as UTF-8.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):  # PyYAML lets these out
+        raise CommandError("is not valid YAML: a value does not fit its tag, or is too large or too deep.") from None
 
 
 def parse(content: bytes) -> Wanted:
@@ -132,11 +150,13 @@ def name_from(text: str) -> str:
 def checked(spec: Json) -> TestRunSpec:
     """As strict as the API server, for the rules that can matter without one."""
     try:
-        text = json.dumps(spec, default=str, skipkeys=True)
+        text = json.dumps(spec, default=str, skipkeys=True, allow_nan=False)
         model = TestRunSpec.model_validate_json(text, strict=True, extra="forbid", by_name=False)
         problems = [*_broken_field_rules(model, "spec"), *_broken_joint_rules(model)]
     except ValidationError as error:
         problems = [_explained(each) for each in error.errors()]
+    except (ValueError, RecursionError):
+        problems = ["spec: holds what JSON cannot, such as an infinite number or an alias of itself"]
     if problems:
         raise CommandError(f"{some(problems, len(problems))}.")
     return model
@@ -148,6 +168,8 @@ def _explained(error: Any) -> str:
         return f"{'.'.join(['spec', *map(str, error['loc'])])}: unknown field"
     if error["type"] == "string_pattern_mismatch" and "(h|m|s|ms)" in error["ctx"]["pattern"]:
         return f"{where}: must be a duration such as 90s or 1h30m"
+    if error["type"] == "string_type" and isinstance(error["input"], int | float):
+        return f"{where}: must be text; put it in quotes"
     return f"{where}: {error['msg']}"
 
 
