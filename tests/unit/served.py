@@ -109,7 +109,7 @@ class Kubernetes:
 
 
 @asynccontextmanager
-async def serve(folder, **settings):
+async def serve(folder, github=None, **settings):
     settings = SETTINGS.model_copy(update={"data_dir": folder} | settings)
     async with AsyncExitStack() as stack:
         enter, kubernetes = stack.enter_async_context, Kubernetes()
@@ -126,7 +126,7 @@ async def serve(folder, **settings):
 
         kube, store = await kube_with(), Artifacts(settings.artifacts)
         database = stack.enter_context(closing(Database(settings.database)))
-        gate = Gate(Backend(settings, kube, None, database, store, Access(kube, cache_seconds=0.2), b"key", projects))
+        gate = Gate(Backend(settings, kube, github, database, store, Access(kube, cache_seconds=0.2), b"key", projects))
         http = await enter(TestClient(TestServer(app.application(gate))))
         other = await enter(TestClient(TestServer(reports.application(gate))))
         kubernetes.services = {"testrun-api": http.server, "testrun-reports": other.server}
