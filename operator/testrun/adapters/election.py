@@ -95,14 +95,14 @@ class Election:
             async with term:
                 log.info("Leading")
                 await work()
-        except Exception:
+        except Exception as error:
             if term.expired():
                 log.warning("Not leading any more, as Lease %s could not be renewed", self._name)
             else:
-                log.exception("Starting over")
+                log.error("Starting over: %r", error, exc_info=not isinstance(error, KubeError))
         finally:
             self._term = None
-        await asyncio.sleep(self._interval)
+        await asyncio.sleep(2 * self._interval)
 
     def _lead_until(self, moment: float) -> None:
         self._until = moment
