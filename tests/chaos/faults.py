@@ -48,7 +48,9 @@ def _kill_after(container, host, match, round_, _):
         moments.append(round_.stage.kill(container, pod))
 
     with (round_.github.faults if host == "github" else round_.stage.proxy).after(match, kill):
-        sprung.wait(_TRAP_SECONDS)
+        deadline = time.monotonic() + _TRAP_SECONDS
+        while not (sprung.wait(0.5) or round_.giving_up.is_set() or time.monotonic() > deadline):
+            pass
     if not sprung.is_set():
         return "its call was not made"
     _recover(round_, container, until(lambda: moments)[0])
