@@ -72,7 +72,9 @@ class Cluster:
     @contextmanager
     def connect(cls):
         command = ["kubectl", "--kubeconfig", setting("KUBECONFIG"), "proxy", "--port=0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+        # In a session of its own, so that after a Ctrl-C fixtures can still tidy up through it.
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, **streams, text=True, start_new_session=True) as proxy:
             try:
                 yield cls("http://" + re.search(r"127\.0\.0\.1:\d+", proxy.stdout.readline())[0])
             finally:

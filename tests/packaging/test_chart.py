@@ -282,6 +282,7 @@ def test_chart_and_default_image_carry_the_package_version(default):
         ({"storage": {"cacheSize": "3GB"}}, "cacheSize"),
         ({"api": {"url": "https://example.com/under/a/path"}}, "url"),
         ({"reports": {"url": "https://one-host.example.com"}}, "url"),
+        ({"plainHTTPHosts": ["keycloak:8080"]}, "plainHTTPHosts"),
         ({"logLevel": "LOUD"}, "logLevel"),
     ],
 )

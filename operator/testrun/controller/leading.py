@@ -19,6 +19,7 @@ from testrun.controller.reconciler import Reconciler
 
 _SWEEP_SECONDS = 600.0
 _ROOM_SECONDS = 20.0
+_SECOND_LOOK_SECONDS = 2.0
 
 
 class Leader:
@@ -34,7 +35,7 @@ class Leader:
     async def lead(self) -> None:
         """Until it is cancelled."""
         context = replace(self._context, cache=Cache())
-        scopes = await context.kube.readable(TestRun, context.settings.namespaces)
+        scopes = await _scopes(context)
         await _drop_stale_spools(context)
         reconciler = Reconciler(context)
         projects = WorkQueue(partial(check_project, context), at_once=32)
@@ -66,6 +67,15 @@ class Leader:
         await self._caches.trim()
         await storing.remove_expired(context)
         return _SWEEP_SECONDS
+
+
+async def _scopes(context: Context) -> list[str | None]:
+    """The runs of a namespace that is left out count as deleted, and an API server refuses all just as it starts."""
+    listed = context.settings.namespaces
+    if len(scopes := await context.kube.readable(TestRun, listed)) >= len(listed):
+        return scopes
+    await asyncio.sleep(_SECOND_LOOK_SECONDS)
+    return await context.kube.readable(TestRun, listed)
 
 
 async def _load_projects(context: Context, scopes: list[str | None], projects: WorkQueue) -> None:
