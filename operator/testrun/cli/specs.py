@@ -36,8 +36,8 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class _Loader(yaml.SafeLoader):
-    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
-        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        tag: str = super().resolve(kind, value, implicit)
         if kind is not yaml.ScalarNode or not implicit[0] or tag.removeprefix(_TAG) in ("null", "bool", "merge"):
             return tag
         return _TAG + ("int" if _INTEGER.fullmatch(value) else "float" if _FLOAT.fullmatch(value) else "str")
