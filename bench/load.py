@@ -206,7 +206,7 @@ async def _copy_finished(objects, node, status, count):
 
 
 @_with_new_operator(seconds=60 * SOAK_MINUTES + 900)
-async def soak(cluster, objects, active=1000, finished=10_000, per_second=3):
+async def soak(cluster, objects, active=1000, finished=10_000, per_second=2):
     """The minutes include the filling. Then runs keep passing, and for each the oldest finished one is deleted."""
     began, passed, samples = time.monotonic(), 0, []
 
@@ -238,6 +238,7 @@ async def soak(cluster, objects, active=1000, finished=10_000, per_second=3):
         endless = functools.partial(node.run, load=Load(endless=True), timeout="12h")
         await each(endless, (f"active-{n}" for n in range(active)), at_once=200)
         full = time.monotonic()
+        print(f"  minute {minutes():.1f}: {active} runs are testing", flush=True)
         with usage.cpu("soak"):
             numbers = itertools.takewhile(lambda _: minutes() < SOAK_MINUTES, itertools.count())
             await asyncio.gather(sample(), each(churn, numbers, at_once=10))

@@ -213,11 +213,12 @@ class Kube:
             if error.status != 404:
                 raise
 
-    async def set_status(self, resource: Resource, status: Json) -> Json:
-        """Fails with 422 if the name has passed to another object."""
+    async def set_status(self, resource: Resource, status: Json, *, from_phase: str | None = None) -> Json:
+        """Fails with 422 if the name has passed to another object, or the phase is not `from_phase` any more."""
         meta = resource.metadata
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": meta.uid},
+            *([{"op": "test", "path": "/status/phase", "value": from_phase}] if from_phase else []),
             {"op": "add", "path": "/status", "value": status},
         ]
         patched: Json = await self.call("PATCH", _path(type(resource), meta.namespace, meta.name, "status"), patch)

@@ -145,7 +145,8 @@ class Reconciler:
             self._cache.update(tracked, tracked.run.model_copy(update={"status": status}))
             return True
         try:
-            body = await self._kube.set_status(tracked.run, status.to_json())
+            # The cache may lack a verdict, if the answer to its write was lost.
+            body = await self._kube.set_status(tracked.run, status.to_json(), from_phase=tracked.run.status.phase)
         except KubeError as error:
             if error.status in (404, 422):
                 await refresh(self._context, tracked)
