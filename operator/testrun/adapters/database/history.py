@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select
 
-from testrun.adapters.database import flakes, shards
+from testrun.adapters.database import bulk, flakes, shards
 from testrun.adapters.database.tables import history, profiles, tests
 from testrun.api.resources import TestRun
 from testrun.core import names
@@ -43,8 +43,9 @@ def _remember_tests(db: Connection, run: TestRun, now: datetime) -> None:
     ran = select(tests.c.id, tests.c.duration_ms, tests.c.outcome, tests.c.digest).where(
         tests.c.run == run.metadata.uid, tests.c.shard != CARRIED, tests.c.outcome.in_(FINISHED)
     )
-    rows = {
-        test: {
+    latest = {row.id: row for row in db.execute(ran)}
+    rows = (
+        {
             "scope": scope,
             "test": test,
             # Half and half, so that one slow run on a busy node does not upset the next plan.
@@ -53,12 +54,11 @@ def _remember_tests(db: Connection, run: TestRun, now: datetime) -> None:
             "digest": digest or "",
             "seen_at": now.timestamp(),
         }
-        for test, duration, outcome, digest in db.execute(ran)
-    }
-    if known := [{"known": test} for test in rows.keys() & before.keys()]:
+        for test, duration, outcome, digest in latest.values()
+    )
+    if known := [{"known": test} for test in latest.keys() & before.keys()]:
         db.execute(delete(history).where(history.c.scope == scope, history.c.test == bindparam("known")), known)
-    if rows:
-        db.execute(insert(history), list(rows.values()))
+    bulk.insert_all(db, history, rows)
 
 
 def _remember_profile(db: Connection, run: TestRun, now: datetime) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, Integer, bindparam, case, cast, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Integer, bindparam, case, cast, delete, func, select, update
 
-from testrun.adapters.database import history, shards
+from testrun.adapters.database import bulk, history, shards
 from testrun.adapters.database.tables import tests
 from testrun.api import quarantine
 from testrun.api.resources import TestRun
@@ -87,7 +87,7 @@ def _plan(db: Connection, run: TestRun, listing: Listing, progress: Progress, as
     wanted = planning.to_rerun(listing, {test for test, outcome in carried.items() if outcome in accepted})
     active = [asker] if listing.teardown and run.spec.shards == "auto" else progress.active(run.pods)
     is_quarantined = quarantine.matcher(run.spec.quarantine, listing.viewport)
-    rows = [
+    rows = (
         {
             "run": uid,
             "id": test.id,
@@ -108,9 +108,8 @@ def _plan(db: Connection, run: TestRun, listing: Listing, progress: Progress, as
         for position, (test, shard, estimate_ms) in enumerate(
             planning.plan(listing, wanted, history.of_tests(db, run), active)
         )
-    ]
-    if rows:
-        db.execute(insert(tests), rows)
+    )
+    bulk.insert_all(db, tests, rows)
     if carried:
         this_one = _of(uid, CARRIED) & (tests.c.id == bindparam("test"))
         if wanted:

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import (
     Connection,
+    Executable,
     Integer,
     Row,
     String,
@@ -235,14 +237,19 @@ def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: 
     ]
 
 
+@lru_cache(maxsize=256)  # building it costs more than running it
+def _in_source_order(outcome: Outcome | None, limit: int | None, quarantined: bool | None) -> Executable:
+    query = COUNTED.where(tests.c.outcome == outcome) if outcome else COUNTED
+    if quarantined is not None:
+        query = query.where(tests.c.quarantined == quarantined)
+    return query.order_by(*SOURCE_ORDER).limit(limit)
+
+
 def each_test(
     db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None, quarantined: bool | None = None
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
-    query = COUNTED.where(tests.c.outcome == outcome) if outcome else COUNTED
-    if quarantined is not None:
-        query = query.where(tests.c.quarantined == quarantined)
-    query = query.order_by(*SOURCE_ORDER).limit(limit)
+    query = _in_source_order(outcome, limit, quarantined)
     with db.execute(query, {"uid": uid}, execution_options={} if limit else {"yield_per": 500}) as rows:
         yield from map(as_record, rows)
 
