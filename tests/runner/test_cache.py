@@ -276,3 +276,12 @@ def test_unpacking_stays_in_its_folders(tmp_path: Path, name: str, kind: int) ->
         trees.unpack(io.BytesIO(packed.getvalue()), tmp_path / "base", ["root"])
     shutil.rmtree(tmp_path / "base/root")
     assert list(contents(tmp_path)) == ["base"]
+
+
+def test_unpacking_stops_before_a_file_that_is_too_large(tmp_path: Path) -> None:
+    with zstd.Writer(packed := io.BytesIO()) as writer:
+        for mode, path, size in [(stat.S_IFDIR, b"root", 0), (stat.S_IFREG, b"root/large", 20 * 1024**3)]:
+            writer.write(struct.pack("<HHQ", mode, len(path), size) + path)
+    with pytest.raises(zstd.DamagedError, match="unpacks to more than"):
+        trees.unpack(io.BytesIO(packed.getvalue()), tmp_path, ["root"])
+    assert list(contents(tmp_path)) == ["root"]

@@ -15,6 +15,7 @@ from testrun.runner import zstd
 
 _HEADER = struct.Struct("<HHQ")  # the mode, then the lengths of the path and the content that follow; zeros end it
 _MAX_LINK_BYTES = 4096
+_MAX_TREE_BYTES, _ENTRY_BYTES = 20 * 1024**3, 4096  # even an empty file or folder takes room
 
 
 def pack(base: Path, roots: Collection[str], target: BinaryIO) -> None:
@@ -52,11 +53,13 @@ def pack(base: Path, roots: Collection[str], target: BinaryIO) -> None:
 def unpack(source: BinaryIO, base: Path, roots: Collection[str]) -> None:
     """Makes `roots`, and then writes only new names in folders that it has made, so no path or link leads it out."""
     read, prefix = io.BufferedReader(zstd.Reader(source), zstd.BLOCK_BYTES).read, os.fsencode(base) + b"/"
-    tops, made = set(map(os.fsencode, roots)), set()
+    tops, made, room = set(map(os.fsencode, roots)), set(), _MAX_TREE_BYTES
     while True:
         mode, length, size = _HEADER.unpack(read(_HEADER.size))
         if not mode:
             return
+        if (room := room - size - _ENTRY_BYTES) < 0:
+            raise zstd.DamagedError(f"it unpacks to more than {_MAX_TREE_BYTES} bytes")
         name = read(length)
         if b"\0" in name or not (name.rpartition(b"/")[0] in made or (name in tops and stat.S_ISDIR(mode))):
             raise zstd.DamagedError("it has a path outside its folders")
