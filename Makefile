@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
-SCRIPTS := .ci/run hack/cluster hack/demo hack/generate hack/lock hack/tool hack/local/node
+SCRIPTS := .ci/run hack/cluster hack/demo hack/fuzz hack/generate hack/lock hack/tool hack/local/node
 
 .PHONY: help bench chaos fuzz demo test test-unit test-cluster lint format generate lock venv down fetched
 .NOTPARALLEL:
