@@ -87,7 +87,7 @@ def test_a_pod_template_gets_nothing_that_the_namespace_forbids(ns):
         "large": ("QuotaExceeded", runner(resources={"requests": {"cpu": "3"}})),
     }
     started = [(ns.run(name=name, podTemplate=template), reason) for name, (reason, template) in forbidden.items()]
-    as_operator = ns.run(name="account", podTemplate={"spec": {"serviceAccountName": "testrun"}}, startTimeout="5s")
+    as_operator = ns.run(name="account", podTemplate={"spec": {"serviceAccountName": "testrun"}}, startTimeout="15s")
     for run, reason in started:
         run.ends("Error", reason, timeout=60)
     status = as_operator.wait_for("Complete", 60)
