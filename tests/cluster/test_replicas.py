@@ -85,7 +85,7 @@ def test_a_rolling_upgrade_loses_no_delivery_and_no_run(release, project, github
             push = payloads.push(shop.repo)
             # Several at once, which reach both replicas and must still start one run.
             answers += [threads.submit(github.deliver, shop.url, "push", push) for _ in range(3)]
-            time.sleep(1)
+            time.sleep(1.5)
         upgrade.result()
     assert not set(before) & set(release.pods)
     assert [each.result().status_code for each in answers] == [202] * len(answers)
