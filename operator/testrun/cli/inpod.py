@@ -1,6 +1,7 @@
 """Starting a command that runs in the operator's pod."""
 
 import asyncio
+import gc
 from collections.abc import Callable, Coroutine
 
 from pydantic import ValidationError
@@ -19,6 +20,9 @@ def start(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
         where = "This command runs in the operator's pod, where the Helm chart sets the TESTRUN_* variables"
         raise CommandError(f"{where}. Here, {invalid(error)}.") from None
     jsonlog.start(settings.log_level)
+    # With many requests in flight, the default would spend a fifth of the CPU on collections that find little.
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
     try:
         asyncio.run(command(settings))
     except BackupError as error:
