@@ -40,6 +40,7 @@ from testrun.server.serving import serving
 _TICK_SECONDS = 0.25
 _LATE = timedelta(seconds=30)  # for a runner to say for itself that the time ran out
 _CANCELLED = Standing(Phase.CANCELLED, "Cancelled", "The run was interrupted.")
+_PREPARING = Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
 _SETTINGS = Settings.model_construct()  # they are about pods, and no decision made here reads them
 
 
@@ -184,7 +185,7 @@ class _Run:
 
     async def _test(self) -> None:
         self.started = True
-        await self._note(Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests."))
+        await self._note(_PREPARING)
         async with self.launcher.running("test", self.told, self.env) as exited:
             exited.add_done_callback(lambda _: self.news.set())
             while True:
@@ -213,7 +214,7 @@ class _Run:
             return verdict.timed_out(spec, seen.progress)
         if seen.progress.summary.total:
             return Standing(Phase.RUNNING, "Testing", "Running the tests.")
-        return Standing(Phase.RUNNING, "Preparing", "Installing dependencies and loading the tests.")
+        return _PREPARING
 
     async def _task(self, command: str, shell: str, limit: timedelta, env: dict[str, str]) -> str:
         """Why it failed, or nothing."""
