@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TypeVar
 
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
@@ -25,11 +27,21 @@ from testrun.core.progress import ConflictError, RefusedError, Shard
 from testrun.core.session import SessionError
 from testrun.core.text import invalid
 from testrun.runner import protocol
+from testrun.server.heartbeats import Heartbeats
+
+T = TypeVar("T")
 
 RUN_ROUTE = "/runner/v1/runs/{uid}"
 
 _BATCH, _IDLE, _LISTING = TypeAdapter(protocol.Batch), TypeAdapter(protocol.Idle), TypeAdapter(protocol.Listing)
 _FAILURES_SHOWN_AT_ONCE = 3
+_HEARTBEAT_BYTES = 512
+
+
+def _unless_closed(found: T | None) -> T:
+    if found is None:
+        raise web.HTTPGone(text="the run is closed")
+    return found
 
 
 def _json(answer: object) -> web.Response:
@@ -53,6 +65,15 @@ def _refusals() -> Iterator[None]:
     except SessionError as error:
         kind = web.HTTPServiceUnavailable if error.reason == "IdentityUnavailable" else web.HTTPBadRequest
         raise kind(text=str(error)) from None
+
+
+async def _heartbeat(request: web.Request) -> protocol.Batch | None:
+    """It shares a transaction with those of other runs, so it must be small."""
+    if 0 < (request.content_length or 0) <= _HEARTBEAT_BYTES and "Content-Encoding" not in request.headers:
+        with contextlib.suppress(ValidationError):
+            batch = _BATCH.validate_json(await request.read())
+            return None if batch.events else batch
+    return None
 
 
 def _is_news(run: TestRun, shard: Shard, batch: protocol.Batch) -> bool:
@@ -85,21 +106,30 @@ class RunnerEndpoint:
         app.router.add_put(RUN_ROUTE + "/session", self._renewed)
         return app
 
-    async def open_run(self, request: web.Request) -> TestRun:
+    @cached_property
+    def _heartbeats(self) -> Heartbeats:
+        return Heartbeats(self.database)
+
+    def _authorized_uid(self, request: web.Request) -> str:
         uid = request.match_info["uid"]
         if not tokens.authorizes(self.token_key, uid, request.headers.get("Authorization", "")):
             raise web.HTTPUnauthorized(text="the token is not this run's")
-        run = await self.database.read(runs.find_open, uid)
-        if run is None:
-            raise web.HTTPGone(text="the run is closed")
+        return uid
+
+    async def open_run(self, request: web.Request) -> TestRun:
+        run = _unless_closed(await self.database.read(runs.find_open, self._authorized_uid(request)))
         jsonlog.about(run)
         return run
 
     async def _events(self, request: web.Request) -> web.Response:
-        run, index = await self.open_run(request), int(request.match_info["index"])
+        uid, index = self._authorized_uid(request), int(request.match_info["index"])
         with _refusals():
-            batch = _BATCH.validate_json(await request.read())
-            shard = await self.database.write(results.record, run, index, batch, datetime.now(UTC))
+            if batch := await _heartbeat(request):
+                run, shard = _unless_closed(await self._heartbeats.record(uid, index, batch))
+            else:
+                run = await self.open_run(request)
+                batch = _BATCH.validate_json(await request.read())
+                shard = await self.database.write(results.record, run, index, batch, datetime.now(UTC))
         if _is_news(run, shard, batch):
             self.on_news(run.metadata.uid)
         stop = run.status.finished or shard.loss is not None
