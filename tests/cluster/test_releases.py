@@ -9,7 +9,7 @@ import pytest
 
 from tests.cluster.harness import REPO, SYSTEM, Namespace, helm, until
 from tests.cluster.holding import HELD, let_go
-from tests.cluster.suites import NEVER_SCHEDULED, logs
+from tests.cluster.suites import NEVER_SCHEDULED, PASSING, logs
 
 pytestmark = pytest.mark.disruptive
 
@@ -43,7 +43,10 @@ def test_an_upgrade_from_the_previous_chart_keeps_stored_and_running_runs(cluste
     (tmp_path / "values.json").write_text(json.dumps(values))
     try:
         helm("upgrade", "testrun", chart, "--values", tmp_path / "values.json", "--force-conflicts", "--wait")
-        stored, running = ns.run(name="stored", command="echo kept"), ns.run(HELD, name="running")
+        stored, running = (
+            ns.run(PASSING, name="stored", command="echo kept", install="none"),
+            ns.run(HELD, name="running"),
+        )
         before, (old,) = stored.artifacts(), operator_pods(cluster)
         running.wait_for_passes(1)
     finally:

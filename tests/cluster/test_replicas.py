@@ -13,7 +13,7 @@ from tests.cluster import commands
 from tests.cluster.harness import Run, setting, until
 from tests.cluster.holding import HELD, let_go
 from tests.cluster.scaling import scaled_out
-from tests.cluster.suites import NEVER_SCHEDULED
+from tests.cluster.suites import NEVER_SCHEDULED, PASSING
 from tests.cluster.test_api import account
 from tests.cluster.test_sessions import signed_in, store
 from tests.standins.github import payloads
@@ -71,7 +71,7 @@ def test_a_follower_answers_as_the_leader_does(release, project, ns):
 
 def test_a_rolling_upgrade_loses_no_delivery_and_no_run(release, project, github, ns):
     shop = project(template=NEVER_SCHEDULED | {"concurrency": {"group": "all", "limit": 1, "cancelInProgress": False}})
-    stored = ns.run(name="stored", command="echo kept")
+    stored = ns.run(PASSING, name="stored", command="echo kept", install="none")
     held = [ns.run(HELD, name=name) for name in ("one", "two")]
     stored.wait_for("ArtifactsStored")
     for run in held:
