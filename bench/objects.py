@@ -10,6 +10,8 @@ from testrun.adapters.kube import Kube
 from tests.cluster.harness import setting
 
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_LISTED = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_PAGE = 1000
 _AT_ONCE = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
 
 
@@ -80,9 +82,8 @@ class Objects:
 
         async def empty(*paths):
             for path in paths:
-                while (await self.call("GET", path, limit=1))["items"]:
-                    listed = METADATA.replace("Metadata;", "MetadataList;")
-                    await self.call("DELETE", path, _AT_ONCE, listed, limit=1000)
+                while len((await self.call("DELETE", path, _AT_ONCE, _LISTED, limit=_PAGE))["items"] or ()) == _PAGE:
+                    pass
 
         owned = map(self.path, ("pods", "jobs", "secrets", "testruns"))
         await asyncio.gather(empty(*owned, *paths), empty(self.path("events")))
