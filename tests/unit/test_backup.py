@@ -21,8 +21,11 @@ FILES = {f"{names.artifacts(DONE)}/a b#1%/é.zip": b"x" * 3_000_000, names.uploa
 
 
 def everything(db):
-    kept = (table for table in tables.metadata.sorted_tables if table is not tables.keys)
-    return {table.name: sorted(map(repr, db.execute(select(table)))) for table in kept}
+    """Deliveries as they are listed, because a restore gives them other numbers."""
+    kept = (tables.runs, tables.shards, tables.tests, tables.flakes, tables.history, tables.profiles)
+    first = catalog.deliveries_of(db, None, None, limit=5)
+    listed = first.items + catalog.deliveries_of(db, None, None, after=first.next).items
+    return {table.name: sorted(map(repr, db.execute(select(table)))) for table in kept} | {"deliveries": listed}
 
 
 async def backup_of(database, store):
@@ -57,7 +60,8 @@ async def test_a_backup_is_restored_whole_into_either_storage_and_out_of_it_agai
         assert await new.read(everything) == await database.read(everything) == rows
     files = {path: b"".join([chunk async for chunk in (await again.get(path))[1]]) for path in await again.list("")}
     assert files == FILES
-    assert (await database.write(deliveries.add, "new", "ns.shop", EVENT, T0, T0)).id == len(rows["deliveries"]) + 1
+    await database.write(deliveries.add, "new", "ns.shop", EVENT, T0, T0)
+    assert [each.guid for each in await database.read(deliveries.newest, 1)] == ["new"]
 
 
 async def test_a_backup_that_was_cut_restores_no_run(saved, database, store):
@@ -70,12 +74,16 @@ async def test_a_backup_that_was_cut_restores_no_run(saved, database, store):
     assert (await database.read(catalog.page, None)).items == []
 
 
-async def test_a_restore_loses_neither_results_nor_deliveries(saved, database, store):
-    await database.write(deliveries.add, "new", "ns.shop", EVENT, T0, T0)
-    with pytest.raises(backup.BackupError, match="1 deliveries that wait"):
-        await backup.restore(database, store, io.BytesIO(saved[0]))
-    await database.write(runs.save, UNDER_WAY)
+async def test_a_restore_keeps_what_the_install_has_done_meanwhile_and_can_be_repeated(saved, database, store):
+    content, rows = saved
+    pending = await database.write(deliveries.add, "new", "ns.shop", EVENT, T0, T0)
+    for each in (DONE, UNDER_WAY):
+        await database.write(runs.save, each)
     await database.write(results.record, UNDER_WAY, 0, Batch("pod", 0, []), T0)
-    with pytest.raises(backup.BackupError, match="the results of 1 runs"):
-        await backup.restore(database, store, io.BytesIO(saved[0]))
-    assert await store.list("") == {}
+    for _ in range(2):
+        await backup.restore(database, store, io.BytesIO(content))
+        now = await database.read(everything)
+        assert (now["deliveries"][1:], now["tests"]) == (rows["deliveries"], rows["tests"])
+        assert [len(now[name]) - len(rows[name]) for name in ("runs", "shards")] == [1, 1]
+        assert await database.read(deliveries.newest, 1) == [pending]
+    assert [await database.read(runs.find_open, each.metadata.uid) for each in (DONE, UNDER_WAY)] == [None, UNDER_WAY]

@@ -116,6 +116,13 @@ async def test_postgresql_is_used_again_after_a_crash(postgres):
         assert await database.read(keys.get, "count") == "1"
 
 
+async def test_a_key_that_postgresql_cannot_index_is_not_taken_for_an_outage(postgres):
+    with closing(Database(postgres.new_database())) as database:
+        with pytest.raises(OverflowError):
+            await database.write(keys.put, LARGE[:5000].hex(), "")
+        assert database.away_at.year == 1
+
+
 async def test_a_bucket_that_is_away_is_not_taken_for_a_missing_file(s3, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.password + "\n")
     store = Artifacts(s3.new_bucket())
@@ -123,6 +130,19 @@ async def test_a_bucket_that_is_away_is_not_taken_for_a_missing_file(s3, monkeyp
     with s3.away(), pytest.raises(GenericError):
         await store.file_size("ns/file")
     assert await whole((await store.get("ns/file"))[1]) == b"x"
+
+
+@pytest.mark.parametrize("password", ["ab@hunter2", "ab@cd:hunter2", "ab@cd/hunter2"])
+def test_a_password_that_is_not_encoded_is_refused_unseen(password):
+    with pytest.raises(ValueError, match="Percent-encode") as caught:
+        Database(f"postgresql://testrun:{password}@127.0.0.1:9/testrun")
+    assert "hunter2" not in f"{caught.value} {caught.value.__context__}"
+
+
+async def test_a_finished_run_that_the_database_does_not_know_is_closed(database):
+    stored = {"type": "ArtifactsStored", "status": "True", "reason": "Stored", "message": "", "lastTransitionTime": T0}
+    await database.write(runs.save, old := run("old", {"phase": "Passed", "conditions": [stored]}))
+    assert await database.read(runs.find_open, old.metadata.uid) is None
 
 
 def test_a_url_may_end_in_a_newline_and_a_wrong_one_is_not_shown():

@@ -8,13 +8,11 @@ import shutil
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
 from alembic.util import CommandError
-from sqlalchemy import Connection
 
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import copying
@@ -30,16 +28,15 @@ class BackupError(Exception):
     pass
 
 
-async def _with_both(target: Database, source: Database, work: Callable[[Connection, Connection], None]) -> None:
-    """`work` gets a write to the target and a read of the source."""
-    await source.read(lambda reading: asyncio.run(target.write(work, reading)))
+async def _add(target: Database, source: Database) -> None:
+    await source.read(lambda reading: asyncio.run(target.write(copying.add, reading)))
 
 
 async def write(database: Database, store: Artifacts, output: IO[bytes]) -> None:
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(fileobj=output, mode="w|") as archive:
         snapshot, file = Path(scratch, _DATABASE), Path(scratch, "file")
         with closing(Database(snapshot)) as copy:
-            await _with_both(copy, database, copying.replace)
+            await _add(copy, database)
             folders = await copy.read(copying.folders)
         archive.add(snapshot, _DATABASE)
         for folder in (*folders, names.UPLOADS):
@@ -51,16 +48,6 @@ async def write(database: Database, store: Artifacts, output: IO[bytes]) -> None
                             held.write(chunk)
                     archive.add(file, _FILES + path)
         archive.addfile(tarfile.TarInfo(_END))
-
-
-def _refuse_a_loss(target: Connection, source: Connection) -> None:
-    if lost := copying.would_lose(target, source):
-        raise BackupError(f"This install has {lost}, which the backup lacks. Restore into a new install.")
-
-
-def _replace(target: Connection, source: Connection) -> None:
-    _refuse_a_loss(target, source)
-    copying.replace(target, source)
 
 
 def _next(archive: tarfile.TarFile) -> tarfile.TarInfo:
@@ -85,11 +72,10 @@ async def restore(database: Database, store: Artifacts, source: IO[bytes]) -> No
             tarfile.open(fileobj=source, mode="r|*") as archive,
             closing(Database(_take(archive, _next(archive), _DATABASE, Path(scratch, _DATABASE)))) as saved,
         ):
-            await _with_both(database, saved, _refuse_a_loss)
             while (member := _next(archive)).name != _END:
                 file = _take(archive, member, _FILES, Path(scratch, "file"))
                 await store.put(member.name.removeprefix(_FILES), file, member.size)
-            await _with_both(database, saved, _replace)
+            await _add(database, saved)
     except tarfile.TarError as error:
         raise BackupError(f"This is not a whole backup: {error}.") from None
     except CommandError:

@@ -19,6 +19,7 @@ from testrun.runner.protocol import Outcome
 
 _RUN_POSITION = TypeAdapter(tuple[float, str])
 _NUMBER: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**31)])
+_DELIVERY: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(gt=-(2**31), lt=2**31)])  # restored ones are below 1
 _RUNNING_SHOWN = 5
 _BRANCHES_OF_LAST = 1000  # runs
 
@@ -175,7 +176,7 @@ def deliveries_of(
     after: str | None = None,
 ) -> Page[DeliveryView]:
     """Newest first."""
-    before = paging.position(after, _NUMBER) if after else None
+    before = paging.position(after, _DELIVERY) if after else None
     found = deliveries.among(db, namespaces, project or None, limit + 1, before)
     shown, token = paging.cut(found, limit, lambda delivery: delivery.id)
     return Page(items=_delivery_views(db, shown), next=token)

@@ -1,44 +1,52 @@
-"""Copies the history from one database to another, of either kind."""
+"""Adds one database's history to another's, of either kind. What the target has of its own stays."""
 
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from collections.abc import Iterator
 
-from testrun.adapters.database.tables import deliveries, keys, metadata, runs, shards
+from sqlalchemy import Connection, Table, bindparam, delete, func, select
 
-# The key that signs tokens stays where it is, so a backup is no way in, and runs under way keep their tokens.
-_TABLES = [table for table in metadata.sorted_tables if table is not keys]
-_ROWS_AT_ONCE = 2000
+from testrun.adapters.database import bulk, tables
+from testrun.adapters.database.tables import deliveries, runs, shards
+from testrun.api.base import Json
 
-
-def _copy_table(source: Connection, target: Connection, table: Table) -> None:
-    query = select(table)
-    if table is runs:
-        query = query.where(runs.c.stored)
-    elif any(key.references(runs) for key in table.foreign_keys):
-        query = query.where(table.c.run.in_(select(runs.c.uid).where(runs.c.stored)))
-    for rows in source.execute(query, execution_options={"yield_per": _ROWS_AT_ONCE}).mappings().partitions():
-        target.execute(insert(table), list(map(dict, rows)))
+_A_DELIVERY = ("guid", "project", "received_at")
 
 
-def replace(target: Connection, source: Connection) -> None:
-    """Runs under way are left out: their ends would be missing."""
-    for table in reversed(_TABLES):
-        target.execute(delete(table))
-    for table in _TABLES:
-        _copy_table(source, target, table)
-    if target.dialect.name == "postgresql":
-        numbering = func.pg_get_serial_sequence(deliveries.name, deliveries.c.id.name)
-        target.execute(select(func.setval(numbering, func.max(deliveries.c.id))))
+def _rows(db: Connection, table: Table) -> Iterator[Json]:
+    with db.execute(select(table), execution_options={"yield_per": 1000}) as rows:
+        yield from map(dict, rows.mappings())
 
 
-def would_lose(target: Connection, source: Connection) -> str | None:
-    """What `replace` would take from the target."""
-    lacking = set(target.scalars(select(shards.c.run).distinct())) - set(source.scalars(select(runs.c.uid)))
-    if lacking:
-        return f"the results of {len(lacking)} runs"
-    pending = select(deliveries.c.guid).where(deliveries.c.retry_at.is_not(None))
-    if undecided := set(target.scalars(pending)) - set(source.scalars(select(deliveries.c.guid))):
-        return f"{len(undecided)} deliveries that wait for a decision"
-    return None
+def _add_runs(target: Connection, source: Connection) -> None:
+    finished = set(source.scalars(select(runs.c.uid).where(runs.c.stored)))  # the others' ends would be missing
+    taken = finished - set(target.scalars(select(shards.c.run).distinct()))
+    if taken:  # a TestRun that outlived its database has a row with no results
+        target.execute(delete(runs).where(runs.c.uid == bindparam("run")), [{"run": uid} for uid in taken])
+    for table, column in ((runs, "uid"), (shards, "run"), (tables.tests, "run")):
+        bulk.insert_all(target, table, (row for row in _rows(source, table) if row[column] in taken))
+
+    for table in (tables.flakes, tables.history, tables.profiles):
+        key = table.primary_key.columns.keys()
+        known = set(map(tuple, target.execute(select(*table.primary_key))))
+        rows = (row for row in _rows(source, table) if "run" not in row or row["run"] in finished)
+        bulk.insert_all(target, table, (row for row in rows if tuple(row[name] for name in key) not in known))
+
+
+def _add_deliveries(target: Connection, source: Connection) -> None:
+    """They are the older ones, so they are numbered to end below the target's, whose numbers are in use."""
+    first = target.scalar(select(func.min(deliveries.c.id)))
+    shift = min(1, 1 if first is None else first) - 1 - (source.scalar(select(func.max(deliveries.c.id))) or 0)
+    known = set(map(tuple, target.execute(select(*deliveries.c[_A_DELIVERY]))))
+    listed = source.execute(select(deliveries.c.id, *deliveries.c[_A_DELIVERY]))
+    taken = {row.id for row in listed if tuple(row[1:]) not in known}
+    for table, column in ((deliveries, "id"), (tables.claims, "delivery"), (tables.approvals, "delivery")):
+        rows = (row for row in _rows(source, table) if row[column] in taken)
+        bulk.insert_all(target, table, (row | {column: row[column] + shift} for row in rows))
+
+
+def add(target: Connection, source: Connection) -> None:
+    """Repeating it adds nothing. The key that signs tokens is left out, so that a backup is no way in."""
+    _add_runs(target, source)
+    _add_deliveries(target, source)
 
 
 def folders(db: Connection) -> list[str]:

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -11,7 +12,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -19,6 +20,7 @@ T = TypeVar("T")
 MIGRATIONS = Path(__file__).with_name("migrations")
 _READERS = 3
 _WRITERS_LOCK = int.from_bytes(b"testrun")
+_OVER_A_LIMIT = "54"  # a class of PostgreSQL's errors, which its driver counts among those of a server that is away
 _PATIENCE = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "5", "keepalives_interval": "3"}
 
 
@@ -44,8 +46,17 @@ def _sqlite(file: Path) -> _Backend:
     return _Backend(engine, "BEGIN", "BEGIN IMMEDIATE")
 
 
+def _parsed(text: str) -> URL:
+    """Errors name the host and the port, and an @ in a password would put its end there."""
+    with suppress(ArgumentError, ValueError):
+        url = make_url(text)
+        if "@" not in f"{url.host}{url.database}":
+            return url
+    raise ValueError("The database's URL is malformed. Percent-encode any @, / or : in its password.")
+
+
 def _postgresql(text: str) -> _Backend:
-    url = make_url(text)
+    url = _parsed(text)
     url = url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query})
     return _Backend(
         create_engine(url, pool_pre_ping=True, connect_args={"client_encoding": "utf8"}),
@@ -74,6 +85,8 @@ class Database:
                 db.exec_driver_sql(begin)
                 return work(db)
         except DBAPIError as error:
+            if str(getattr(error.orig, "sqlstate", "")).startswith(_OVER_A_LIMIT):
+                raise OverflowError("a value is too large for the database") from None
             if isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated:
                 self.away_at = datetime.now(UTC)
             raise

@@ -37,6 +37,7 @@ def save(db: Connection, run: TestRun) -> None:
             "upload": run.spec.source and run.spec.source.upload and run.spec.source.upload.id,
             "environment": trigger and trigger.environment,
             "representative": run.representative,
+            "stored": run.status.decided("ArtifactsStored"),  # if its TestRun outlived an earlier database
         }
         db.execute(insert(runs), row | changing)
 
