@@ -14,3 +14,17 @@ async def test_keys_that_poll_take_turns_and_news_does_not_wait_for_one():
         queue.add("third")
         assert await steps.get() == "third"
         assert steps.empty()
+
+
+async def test_a_key_that_had_news_gives_up_its_turn():
+    steps, served = asyncio.Queue(), [f"served-{n}" for n in range(1000)]
+
+    async with aclosing(WorkQueue(steps.put, at_once=10, spacing=0.2)) as queue:
+        for key in (*served, "last"):
+            queue.add_after(key, 1)
+        await asyncio.sleep(1)
+        for key in served:
+            queue.add(key)
+        async with asyncio.timeout(30):  # their turns would take 200 s
+            while await steps.get() != "last":
+                pass

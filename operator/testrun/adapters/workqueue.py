@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import math
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,9 @@ class WorkQueue:
 
     def __init__(self, step: Callable[[str], Awaitable[float | None]], at_once: int, spacing: float = 0) -> None:
         self._step = step
-        self._spacing, self._last_turn = spacing, -math.inf
+        self._spacing = spacing
+        self._due: OrderedDict[str, None] = OrderedDict()  # their wait is over, and they queue for a turn
+        self._next_turn: asyncio.TimerHandle | None = None
         self._slots = asyncio.Semaphore(at_once)
         self._asked: set[str] = set()
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -32,6 +34,7 @@ class WorkQueue:
         if self._closed:
             return
         self._asked.add(key)
+        self._due.pop(key, None)
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if key not in self._tasks:
@@ -40,13 +43,19 @@ class WorkQueue:
     def add_after(self, key: str, delay: float) -> None:
         """Does nothing if the key is in hand or has a time already."""
         if key not in self._tasks and key not in self._timers:
-            then = self._take_turn if delay >= 1 else self.add
+            then = self._line_up if delay >= 1 else self.add
             self._timers[key] = asyncio.get_running_loop().call_later(delay, then, key)
 
-    def _take_turn(self, key: str) -> None:
-        loop = asyncio.get_running_loop()
-        self._last_turn = max(loop.time(), self._last_turn + self._spacing)
-        self._timers[key] = loop.call_at(self._last_turn, self.add, key)
+    def _line_up(self, key: str) -> None:
+        self._due[key] = None
+        if self._next_turn is None:
+            self._give_turn()
+
+    def _give_turn(self) -> None:
+        self._next_turn = None
+        if self._due and not self._closed:
+            self.add(next(iter(self._due)))
+            self._next_turn = asyncio.get_running_loop().call_later(self._spacing, self._give_turn)
 
     async def _work(self, key: str) -> None:
         delay = None
