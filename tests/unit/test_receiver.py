@@ -21,11 +21,20 @@ from tests.unit.served import serve
 PROJECTS = 20
 
 
-class Counting(dict):
+class Objects(dict):
     def __init__(self):
-        self.secrets_read = []
+        self.secrets_read, self.forbidden = [], set()
+
+    def _require(self, plural):
+        if plural in self.forbidden:
+            raise web.HTTPForbidden
+
+    def items(self):
+        self._require("testprojects")
+        return super().items()
 
     def get(self, key):
+        self._require(key[0])
         self.secrets_read += [key[2]] if key[0] == "secrets" else []
         return super().get(key)
 
@@ -34,7 +43,7 @@ class Counting(dict):
 async def webhook(tmp_path, monkeypatch):
     monkeypatch.setattr(signers, "_SURVEY_EVERY", 1.0)
     async with serve(tmp_path, namespaces=["shop"], bad_signatures_per_minute=1000) as served:
-        served.kubernetes.objects = objects = Counting()
+        served.kubernetes.objects = objects = Objects()
 
         def add(name, secret, repository=None):
             served.add_project(name, github={"repository": f"acme/{repository or name}", "secretRef": {"name": name}})
@@ -59,7 +68,7 @@ async def webhook(tmp_path, monkeypatch):
                     else answer.status
                 )
 
-            yield SimpleNamespace(add=add, send=send, secrets_read=objects.secrets_read)
+            yield SimpleNamespace(add=add, send=send, secrets_read=objects.secrets_read, forbidden=objects.forbidden)
         deciding.cancel()
         await asyncio.wait([deciding])
 
@@ -86,6 +95,17 @@ async def test_bad_signatures_share_their_reads_and_a_changed_secret_counts_at_o
     assert await webhook.send("p1", "new") == ["shop.p1"]
     assert await asyncio.gather(*flood) == [401] * 10
     assert webhook.secrets_read.count("p7") <= 3
+
+
+@pytest.mark.parametrize("plural", ["secrets", "testprojects"])
+async def test_a_signed_delivery_is_not_ignored_while_kubernetes_forbids_reading(webhook, plural):
+    assert await webhook.send("p1", "secret 1") == ["shop.p1"]
+    webhook.forbidden.add(plural)
+    await asyncio.sleep(0.15)
+    assert await webhook.send("p1", "secret 1") == 503
+    webhook.forbidden.clear()
+    await asyncio.sleep(0.15)
+    assert await webhook.send("p1", "secret 1") == ["shop.p1"]
 
 
 async def test_the_largest_unproven_body_makes_room_and_room_comes_back():

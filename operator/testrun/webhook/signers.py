@@ -22,9 +22,16 @@ _READS_AT_ONCE = 16
 Check = Callable[[Collection[str]], Awaitable[str | None]]  # which of some secrets signed a request
 
 
+async def _visible_projects(context: Context) -> tuple[list[TestProject], bool]:
+    """And whether every namespace could be read."""
+    namespaces = context.settings.namespaces
+    scopes = await context.kube.readable(TestProject, namespaces)
+    found = [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
+    return found, len(scopes) >= len(namespaces)
+
+
 async def all_projects(context: Context) -> list[TestProject]:
-    scopes = await context.kube.readable(TestProject, context.settings.namespaces)
-    return [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
+    return (await _visible_projects(context))[0]
 
 
 class Signers:
@@ -45,8 +52,8 @@ class Signers:
     async def _read_secret(self, namespace: str, name: str) -> Secret | None:
         return await self._context.kube.get(Secret, namespace, name)
 
-    async def _read_projects(self) -> list[TestProject]:
-        return await all_projects(self._context)
+    async def _read_projects(self) -> tuple[list[TestProject], bool]:
+        return await _visible_projects(self._context)
 
     async def secrets_of(self, project: TestProject) -> list[str]:
         secret = await self._secret(project.metadata.namespace, project.spec.github.secret_ref.name)
@@ -81,15 +88,23 @@ class Signers:
             self._known, self._surveyed_at = known, began
 
     async def holders(self, secret: str, repository: str | None) -> list[TestProject]:
-        """The repository's projects that have this secret now, whatever the survey found."""
+        """The repository's projects that have this secret now, whatever the survey found.
 
-        async def holds(project: TestProject) -> bool:
+        What the operator may not read holds up no other project. But an API server that is starting forbids
+        everything, and "no project" would then lose the delivery.
+        """
+        visible, is_whole = await self._projects()
+
+        async def holds(project: TestProject) -> bool | None:
             try:
                 return secret in await self.secrets_of(project)
             except KubeError as error:
                 if error.status != 403:
                     raise
-                return False
+                return None
 
-        projects = [each for each in await self._projects() if each.spec.github.is_repository(repository)]
-        return list(compress(projects, await asyncio.gather(*map(holds, projects))))
+        projects = [each for each in visible if each.spec.github.is_repository(repository)]
+        answers = await asyncio.gather(*map(holds, projects))
+        if not any(answers) and (None in answers or not is_whole):
+            raise KubeError(403, "a project or its Secret cannot be read")
+        return list(compress(projects, answers))
