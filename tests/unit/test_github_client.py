@@ -61,7 +61,7 @@ async def test_nobody_waits_for_a_slow_clone_token_and_all_get_it_later(monkeypa
                 return await asyncio.gather(*(repository.clone_token() for _ in range(40)), return_exceptions=True)
 
             tokens = await ask()
-            assert all(isinstance(each, GitHubError) and each.passes for each in tokens)
+            assert all(isinstance(each, client.NotYetError) and each.passes for each in tokens)
             while not all(isinstance(each, str) for each in tokens):
                 await asyncio.sleep(0.05)
                 tokens = await ask()

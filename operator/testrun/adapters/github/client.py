@@ -27,7 +27,7 @@ from testrun.core.text import one_line
 
 _ANSWER_WITHIN = 30  # httpx's own timeouts count only silence
 _CLONE_TOKEN_WITHIN = 3  # its caller holds up other runs while it waits
-_CLONE_TOKEN_KEPT = 10
+_LATE_TOKEN_KEPT, _LATE_ERROR_KEPT = 300, 30  # a token is valid for an hour
 _HEADERS = bounds.HEADERS | {
     "Accept": "application/vnd.github+json",
     "User-Agent": "testrun-operator",
@@ -44,6 +44,10 @@ class GitHubError(Exception):
     def passes(self) -> bool:
         """Nobody has to act for it to end."""
         return self.reason in ("GitHubUnavailable", "RateLimited")
+
+
+class NotYetError(GitHubError):
+    """The request goes on, and asking again gets its answer."""
 
 
 @dataclass
@@ -161,17 +165,20 @@ class Repository:
         minting = self._for_cloning
         await asyncio.wait([minting], timeout=max(0, self._asked_at + _CLONE_TOKEN_WITHIN - time.monotonic()))
         if not minting.done():
-            raise GitHubError("GitHubUnavailable", f"{self._api} has not answered yet.")
+            raise NotYetError("GitHubUnavailable", f"{self._api} has not answered yet.")
         return minting.result()
 
     async def _mint_for_cloning(self) -> str:
+        kept = _LATE_ERROR_KEPT
         try:
-            return (await self._mint(permissions={"contents": "read"}))[0]
+            token, _ = await self._mint(permissions={"contents": "read"})
+            kept = _LATE_TOKEN_KEPT
+            return token
         finally:
             if time.monotonic() - self._asked_at < _CLONE_TOKEN_WITHIN:
                 self._for_cloning = None
             else:  # its callers have left, and come back at their next tick
-                asyncio.get_running_loop().call_later(_CLONE_TOKEN_KEPT, setattr, self, "_for_cloning", None)
+                asyncio.get_running_loop().call_later(kept, setattr, self, "_for_cloning", None)
 
     async def _bearer(self, rejected: str | None = None) -> str:
         if isinstance(self.identity, Token):
