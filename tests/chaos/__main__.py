@@ -42,15 +42,14 @@ def _report(played):
         "Mishaps": _counted(mishap for each in stories for mishap in each.met if mishap in MISHAPS),
         "Pods replaced": _counted(pod["reason"] for each in stories for pod in each.status.get("replacedPods", [])),
         "Faults": _counted(played.struck),
-        "Faults that missed": _counted(played.missed),
-        "Exits of its own": _counted(played.stage.exits.values()),
         "Checks that lost their credentials": sum(not any(c.conclusions[-1] for c in s.checks) for s in unreported),
         "A new operator acted": f"after {statistics.median(takeovers):.1f} s (median of {len(played.takeovers)}), "
         f"{max(takeovers):.1f} s at worst: {' '.join(f'{each:.1f}' for each in takeovers)}",
         "Broken promises": len(played.broken),
+        "Failures of the round": len(played.failures),
     }
     lines = [f"{label}: {value}" for label, value in rows.items()]
-    return "\n".join([*lines, *(f"  {each.promise}: {each.where}: {each.how}" for each in played.broken)])
+    return "\n".join([*lines, *(f"  {each}" for each in played.failures)])
 
 
 def _keep(played, folder):
@@ -64,7 +63,7 @@ def _keep(played, folder):
 
 
 def main():
-    options, say, broken = _arguments(), partial(print, flush=True), 0
+    options, say, failures = _arguments(), partial(print, flush=True), 0
     with Cluster.connect() as cluster:
         try:
             for stores in options.stores:
@@ -79,10 +78,10 @@ def main():
                 finally:
                     if options.keep and hasattr(played, "stage"):
                         _keep(played, options.keep / stores)
-                broken += len(played.broken)
+                failures += len(played.failures)
         finally:
             cluster.install()
-    return int(broken > 0)
+    return int(failures > 0)
 
 
 sys.exit(main())

@@ -24,7 +24,9 @@ _BODIES = {
     "hangs": HANG,
 }
 _COMMAND = f'echo "{SAYS} command is $CANARY"; sleep 2; '
-_TELL = """bash -c 'echo "$CASE command" >/dev/tcp/$WITNESS_HOST/$WITNESS_PORT'"""
+_TELL = """bash -c 'echo "$CASE $0" >/dev/tcp/$WITNESS_HOST/$WITNESS_PORT' """
+_PASSES = {"command": f"{_COMMAND}{_TELL}command"}
+_FAILS = {"command": f"{_COMMAND}{_TELL}command; exit 1"}
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,11 @@ KINDS = {
         Kind("sharded-failing", 1, *_FAILED, {"a": ["passes"], "b": [*_TWO, "fails"]}, {"shards": 2}),
         Kind("cancelled", 1, "Cancelled", "Cancelled", {"a": ["passes", "hangs"]}),
         Kind("cancelled-waiting", 1, "Cancelled", "Cancelled", spec={"command": "false", **NEVER_SCHEDULED}),
-        Kind("command", 7, *_PASSED, spec={"command": _COMMAND + _TELL}),
-        Kind("command-failing", 5, *_FAILED, spec={"command": f"{_COMMAND}{_TELL}; exit 1"}),
+        Kind("command", 3, *_PASSED, spec=_PASSES),
+        Kind("command-failing", 3, *_FAILED, spec=_FAILS),
+        Kind("cleaned-up", 2, *_FAILED, spec=_FAILS | {"cleanup": f"{_TELL}cleanup"}),
+        Kind("queued", 2, *_PASSED, spec=_PASSES | {"concurrency": {"group": "one-at-a-time"}}),
+        Kind("expiring", 2, *_PASSED, spec=_PASSES | {"ttl": "1s"}),
         Kind(
             "timing-out", 2, "TimedOut", "DeadlineExceeded", spec={"command": f"{_COMMAND}sleep 900", "timeout": "8s"}
         ),

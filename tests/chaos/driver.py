@@ -5,7 +5,7 @@ import time
 import uuid
 from contextlib import ExitStack, suppress
 
-from tests.chaos.promises import UNDECIDED, VERDICTS, Check, Story, condition
+from tests.chaos.promises import ITS_CHECK, UNDECIDED, VERDICTS, Check, Story, condition
 from tests.chaos.stage import container_of, kill
 from tests.cluster.harness import setting
 from tests.standins.github import payloads
@@ -24,7 +24,7 @@ class Driver:
         self._uid = self._name = self._repo = None
         self._seen = []  # (resourceVersion, status)
         self._archived = []
-        self.began = self.ended = time.monotonic()
+        self.began = self.ended = self.disturbed = time.time()
 
     def drive(self, on_verdict):
         with ExitStack() as stack:
@@ -38,9 +38,9 @@ class Driver:
                 self._wait("its reports", lambda: condition(self._status(), "ArtifactsStored")["status"] != "Unknown")
                 self._read_outputs()
                 self._wait_until_gone(lambda: self._owned("secrets") + self._owned("pods", "status.phase=Running"))
-                self._wait("its check", self._is_reported, 2)
+                self._wait(ITS_CHECK, self._is_reported, 2)
                 self._delete()
-        self.ended = time.monotonic()
+        self.ended = time.time()
 
     def _wait(self, what, probe, every=1):
         while not (value := probe()):
@@ -70,11 +70,18 @@ class Driver:
 
     def _apply(self):
         self._ns.create("testruns", self.case.name, spec=self._spec())
-        self._follow(self._ns.get("testruns", self.case.name))
+        self._follow([self._ns.get("testruns", self.case.name)["metadata"]])
 
-    def _follow(self, run):
-        self._name, self._uid = run["metadata"]["name"], run["metadata"]["uid"]
-        self.story.runs.add(self._uid)
+    def _follow(self, runs):
+        self._name, self._uid = runs[0]["name"], runs[0]["uid"]
+        self.story.runs |= {run["uid"] for run in runs}
+
+    def _runs_of_project(self):
+        """The ttl may have removed it already."""
+        listed = self._ns.list("testruns", labelSelector=f"testrun.dev/project={self.case.name}")
+        if listed:
+            return [run["metadata"] for run in listed]
+        return self._stage.api("/runs", namespace=self._ns.name, project=self.case.name).json().get("items")
 
     def _push(self):
         github, name = self._round.github, self.case.name
@@ -98,9 +105,7 @@ class Driver:
         if len(answers) > self.case.deliveries:
             time.sleep(2)  # a copy that the sidecar has asked for would start a cancelled run again
         self._wait("a decision", self._is_decided)
-        self._follow(
-            self._wait("a run", lambda: self._ns.list("testruns", labelSelector=f"testrun.dev/project={name}"))[0]
-        )
+        self._follow(self._wait("a run", self._runs_of_project))
 
     def _is_decided(self):
         log = self._stage.api("/deliveries", namespace=self._ns.name, project=self.case.name)
@@ -122,6 +127,7 @@ class Driver:
             return
         self._wait("a pod", lambda: self._pods() or self._status().get("phase") in VERDICTS, 0.5)
         time.sleep(self.case.delay)
+        self.disturbed = time.time()
         if mishap is None:
             ns.patch("testruns", self._name, {"spec": {"cancel": True}})
         elif (pods := self._pods()) and self._strike(mishap, pods[-1]):
@@ -180,7 +186,8 @@ class Driver:
 
     def _delete(self):
         unreportable = self._is_unreportable(condition(self._status(), "Reported"))
-        self._ns.http.delete(self._ns.path("testruns", self._name))
+        if "ttl" not in self.case.kind.spec:
+            self._ns.http.delete(self._ns.path("testruns", self._name))
 
         def remains():
             held = [] if self._record().get("archived") or unreportable else ["the operator's hold on the run"]

@@ -16,6 +16,8 @@ VERDICTS = {
     "Cancelled": "cancelled",
 }
 UNDECIDED = ("Pending", "Retrying")
+NEW_LEADER = "new-leader"  # an operator began to lead after the case's mishap
+ITS_CHECK = "its check"
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Story:
     @property
     def lost_its_credentials(self):
         """They went with the namespace, and the only other copy with the leader's memory."""
-        return "delete-namespace" in self.met and bool(self.met & {"kill", "api"})
+        return {"delete-namespace", NEW_LEADER} <= self.met and bool(self.met & {"kill", "api"})
 
 
 @dataclass
@@ -117,6 +119,8 @@ def _unended(story):
     if phase not in VERDICTS:
         yield f"it is {phase} ({reason}), waiting for {story.stuck}"
         return
+    if story.stuck not in ("", ITS_CHECK):
+        yield f"it is still waiting for {story.stuck}"
     if (phase, reason) != (kind.phase, kind.reason) and not _is_excused(story, phase, reason):
         yield f"it should be {kind.phase}, and is {phase} ({reason}): {status.get('message')}"
     if stored["status"] == "Unknown":
@@ -129,6 +133,8 @@ def _unconcluded(story):
     wanted = VERDICTS.get(story.status.get("phase"))
     if not (story.case.deliveries and wanted):
         return
+    if story.stuck == ITS_CHECK:
+        yield f"it was never marked as reported: {condition(story.status, 'Reported').get('message')}"
     shown = [check.conclusions[-1] for check in story.checks]
     if set(shown) != {wanted} and not (story.lost_its_credentials and not any(shown)):
         yield f"its check should be {wanted}, and GitHub shows {shown or 'none'}"
@@ -173,7 +179,9 @@ def _leaks(outputs, secrets):
 
 
 def _leftovers(story):
-    return [f"{each} remains" for each in story.leftovers]
+    yield from (f"{each} remains" for each in story.leftovers)
+    if "cleanup" in story.case.kind.spec and story.case.mishap not in story.met and "cleanup" not in story.witnessed:
+        yield "its cleanup never ran"
 
 
 def broken(record):
@@ -198,4 +206,4 @@ def broken(record):
     ]
     secrets = record.secrets.union(*(story.secrets for story in record.stories))
     found += [Broken("no secret in any output", "the operator", how) for how in _leaks(record.outputs, secrets)]
-    return found + [Broken("nothing left behind", "the operator", how) for how in _leftovers(record)]
+    return found + [Broken("nothing left behind", "the operator", f"{each} remains") for each in record.leftovers]

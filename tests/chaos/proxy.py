@@ -21,6 +21,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
+_FORWARDED = ("Authorization", "Content-Type", "Accept")
 _EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}
 
 
@@ -108,7 +109,7 @@ class Proxy:
             return web.Response()
 
     async def _forward(self, request):
-        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}
+        headers = {name: request.headers[name] for name in _FORWARDED if name in request.headers}
         url, body = URL(self._upstream + request.raw_path, encoded=True), await request.read()
         async with self._session.request(request.method, url, headers=headers, data=body or None) as answer:
             head = {"status": answer.status, "headers": {"Content-Type": answer.content_type}}
@@ -144,7 +145,7 @@ class Proxy:
         elif re.fullmatch("POST .*/jobs", call):
             self.jobs[labels["testrun.dev/run-uid"]].append(meta["name"])
         elif re.fullmatch("POST .*/secrets", call):
-            self.tokens[labels["testrun.dev/run-uid"]].add(base64.b64decode(written["data"]["token"]).decode())
+            self.tokens[labels["testrun.dev/run-uid"]].add(base64.b64decode(json.loads(body)["data"]["token"]).decode())
         if self._trap and re.search(self._trap[0], f"{call} {body.decode()}"):
             (_, action), self._trap = self._trap, None
             await asyncio.to_thread(action, pod)

@@ -62,7 +62,7 @@ class Round:
 
     def play(self):
         """Leaves the cluster without an operator. `record` and `broken` have what came of it."""
-        self._began = time.monotonic()
+        self._began = time.time()
         with ExitStack() as stack:
             self.stage = stack.enter_context(Stage(self._cluster, self.plan.stores))
             self.github = stack.enter_context(GitHub(self.stage.host))
@@ -78,11 +78,17 @@ class Round:
                 self.record = self._gather(drivers)
             self.record.leftovers += self._remaining_namespaces()
         self.broken = promises.broken(self.record)
-        self.seconds = time.monotonic() - self._began
+        self.seconds = time.time() - self._began
         return self
 
+    @property
+    def failures(self):
+        """A round proves nothing of a fault that did not strike, and the operator may not end by itself."""
+        missed = [f"{name} did not strike" for name in self.missed]
+        return [*map(": ".join, self.broken), *missed, *self.stage.exits.values()]
+
     def _note(self, what):
-        self._say(f"{time.monotonic() - self._began:5.0f} s  {what}")
+        self._say(f"{time.time() - self._began:5.0f} s  {what}")
 
     @contextmanager
     def namespace(self):
@@ -135,24 +141,28 @@ class Round:
 
     def _strike(self, fault, delay):
         self._note(fault.name)
-        began = time.monotonic()
+        began = time.time()
         if why_not := fault.strike(self, delay):
             self._note(f"{fault.name} did not strike: {why_not}")
             self.missed.append(fault.name)
         else:
             self.struck.append(fault.name)
-            self._spans.append((fault.sort.removesuffix("-at-github"), began, time.monotonic()))
+            self._spans.append((fault.sort.removesuffix("-at-github"), began, time.time()))
 
     def _trouble_github(self):
-        name, seconds, began = self.plan.github_fault, self.plan.github_seconds, time.monotonic()
+        name, seconds, began = self.plan.github_fault, self.plan.github_seconds, time.time()
         self._note(f"{name} for {seconds:.0f} s")
         with GITHUB_FAULTS[name](self.github, seconds):
             self.giving_up.wait(seconds)
         self.struck.append(name)
-        self._spans.append(("github", began, time.monotonic()))
+        self._spans.append(("github", began, time.time()))
 
     def _gather(self, drivers):
+        terms = self.stage.terms()
         for driver in drivers:
+            # One that began just before has not read the run's credentials yet.
+            if any(driver.disturbed - 5 < began < driver.ended for began in terms):
+                driver.story.met.add(promises.NEW_LEADER)
             driver.story.met |= {
                 sort for sort, began, end in self._spans if began < driver.ended and driver.began < end
             }

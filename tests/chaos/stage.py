@@ -5,6 +5,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 
 import httpx
 import psycopg
@@ -193,6 +194,12 @@ class Stage:
                         answer = self.system.http.get(self._path(pod, "log"), params=query)
                         name = f"the log of {container['name']} {instance['containerID'][-8:]}"
                         self.logs[name] = max(self.logs.get(name, b""), answer.content, key=len)
+
+    def terms(self):
+        """When each operator began to lead, by the logs that were kept."""
+        lines = [line for name, log in self.logs.items() if " operator " in name for line in log.splitlines()]
+        said = [json.loads(line) for line in lines if b'"message": "Leading"' in line]
+        return [datetime.fromisoformat(each["time"]).timestamp() for each in said]
 
     @contextmanager
     def volume_full(self, free_mib):

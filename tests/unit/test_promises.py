@@ -8,7 +8,7 @@ import pytest
 
 from tests.chaos.cases import KINDS, MISHAPS, Case
 from tests.chaos.faults import FAULTS
-from tests.chaos.promises import VERDICTS, Check, Record, Story, broken
+from tests.chaos.promises import ITS_CHECK, NEW_LEADER, VERDICTS, Check, Record, Story, broken
 from tests.chaos.rounds import Plan
 
 SECRET = "canary-0123456789abcdef01234567"
@@ -53,7 +53,7 @@ def with_file(path, content):
         EVICTED | {"witnessed": ["a0", "a0", "a1"]},
         {"met": {"delete-job"}, **ending("Error", "JobDeleted", notRun=2)},
         {"met": {"volume"}, **ending("Passed", "TestsPassed", stored="False"), "files": {}},
-        {"met": {"delete-namespace", "kill"}, "checks": [Check([None])]},
+        {"met": {"delete-namespace", "kill", NEW_LEADER}, "checks": [Check([None])]},
     ],
 )
 def test_these_break_none(changes):
@@ -75,12 +75,15 @@ BREACHES = {
         {"met": {"github"}, **ending("Error", "CloneFailed")},
         {"met": {"volume"}, **ending("Passed", "TestsPassed", stored="Unknown")},
         {"files": {}},
+        {"stuck": "its reports"},
     ],
     "every check concludes": [
         {"checks": []},
-        {"checks": [Check([None])], "met": {"delete-namespace"}},
-        {"checks": [Check([None])], "met": {"kill", "github"}},
-        {"checks": [Check(["cancelled"])], "met": {"delete-namespace", "kill"}},
+        {"checks": [Check([None])], "met": {"delete-namespace", NEW_LEADER}},
+        {"checks": [], "met": {"delete-namespace", "kill", "api"}},
+        {"stuck": ITS_CHECK},
+        {"checks": [Check([None])], "met": {"kill", NEW_LEADER, "github"}},
+        {"checks": [Check(["cancelled"])], "met": {"delete-namespace", "kill", NEW_LEADER}},
     ],
     "nothing counts twice": [
         {"runs": {"uid", "another"}},
@@ -99,7 +102,10 @@ BREACHES = {
         {"outputs": {"answer": SECRET.encode()}},
         {"secrets": {"its-token"}, "statuses": [{"message": "its-token"}, *PASSED["statuses"]]},
     ],
-    "nothing left behind": [{"leftovers": ["secrets/job"]}],
+    "nothing left behind": [
+        {"leftovers": ["secrets/job"]},
+        {"case": Case("case", KINDS["cleaned-up"]), **ending("Failed", "TestsFailed", total=1, failed=1)},
+    ],
 }
 
 
