@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from testrun.adapters.database import results, runs
 from testrun.adapters.github.access import repository_of
-from testrun.adapters.github.client import GitHubError
+from testrun.adapters.github.client import GitHubError, NotYetError
 from testrun.adapters.kube import KubeError
 from testrun.adapters.runner_archive import runner_archive
 from testrun.api.base import Json
@@ -105,7 +105,7 @@ async def _clone_token(context: Context, run: TestRun, project: TestProject) -> 
     try:
         return await (await repository_of(context.kube, context.github, project)).clone_token() or ""
     except GitHubError as error:
-        if run.spec.trigger and run.spec.trigger.public:
+        if run.spec.trigger and run.spec.trigger.public and not isinstance(error, NotYetError):
             return ""
         patience = None if error.passes else diagnosis.BRIEFLY
         raise _BlockedError(Obstacle(error.reason, f"No token to clone with. {error}", patience)) from None
