@@ -155,7 +155,7 @@ def backup() -> None:
 
 @app.command()
 def restore() -> None:
-    """Read a backup from stdin into a new install. Run it in the operator's pod."""
+    """Add a backup from stdin to this install. Run it in the operator's pod."""
     from testrun.adapters import backup
     from testrun.cli import inpod
 
