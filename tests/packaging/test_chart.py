@@ -401,4 +401,5 @@ def test_the_network_policy_follows_the_values():
     assert peers[8080][0]["namespaceSelector"]["matchExpressions"][0]["values"] == ["shop"]
     assert [peers[port] for port in (8081, 8082, 8083, 9090)] == [edge, edge, edge, None]
     assert admitted({"runs": {"operatorURL": "https://runs.example"}})[8080] is None
+    assert admitted({"networkPolicy": None}) == admitted({})
     assert not of_kind(render({"networkPolicy": {"enabled": False}}), "NetworkPolicy")

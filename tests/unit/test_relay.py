@@ -28,7 +28,15 @@ def application(name):
         request.transport.close()
         return response
 
+    async def follow(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        while request.transport:
+            await asyncio.sleep(0.05)
+        return response
+
     app = web.Application()
+    app.router.add_get("/leader/log", follow)
     app.router.add_get("/leader/broken", break_off)
     app.router.add_post("/{path:.*}", echo)
     app.on_response_prepare.append(proxied.disguise)
@@ -78,6 +86,14 @@ async def test_a_request_waits_for_an_election(pair):
 async def test_an_answer_that_broke_off_does_not_look_whole(pair):
     with pytest.raises(aiohttp.ClientPayloadError):
         await (await pair.http.get(f"{pair.url}/leader/broken")).read()
+
+
+async def test_a_stream_is_cut_off_when_its_replica_stops_leading(pair):
+    pair.election.leading = True
+    answer = await pair.http.get(f"{pair.url}/leader/log")
+    pair.election.leading = False
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await asyncio.wait_for(answer.read(), 30)
 
 
 async def test_a_server_that_stops_reads_the_rest_of_a_request():

@@ -1,5 +1,6 @@
-{{- if (.Values.networkPolicy).enabled }}
-{{- $policy := .Values.networkPolicy }}
+{{- /* With --reuse-values, an earlier chart's values may lack all of this. */}}
+{{- $policy := .Values.networkPolicy | default dict }}
+{{- if dig "enabled" true $policy }}
 {{- $own := dict "matchLabels" (include "testrun.selector" . | fromYaml) }}
 {{- $runners := $policy.runners }}
 {{- if not (or $runners .Values.runs.operatorURL) }}

@@ -62,18 +62,31 @@ class Relay:
 
         @web.middleware
         async def relay(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if not needs_leader(request):
+                return await handler(request)
             deadline = asyncio.get_running_loop().time() + _PATIENCE
-            while needs_leader(request) and not self._election.leading:
+            while not self._election.leading:
                 if leader := self._election.leader:
                     with suppress(aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
                         return await self._forward(request, URL.build(scheme="http", host=leader, port=port))
                 if asyncio.get_running_loop().time() > deadline:
                     raise _unavailable()
                 await asyncio.sleep(0.1)
-            return await handler(request)
+            cutting = asyncio.create_task(self._cut_off_with_the_term(request))
+            try:
+                return await handler(request)
+            finally:
+                cutting.cancel()
 
         app.middlewares.insert(0, relay)
         app.on_response_prepare.append(_keep_headers)
+
+    async def _cut_off_with_the_term(self, request: web.Request) -> None:
+        """A log would stop growing here, and then end as if it were whole."""
+        while self._election.leading:
+            await asyncio.sleep(0.5)
+        if request.transport:
+            request.transport.close()
 
     async def _forward(self, request: web.Request, origin: URL) -> web.StreamResponse:
         url = URL(f"{origin}{request.rel_url.raw_path_qs}", encoded=True)
