@@ -91,7 +91,7 @@ def _kill(name, match, container="operator", host="kubernetes", **bait):
     return Fault(f"kill-after-{name}", sort, partial(_kill_after, container, host, match), {"delay": 1} | bait)
 
 
-_STATUS = r"^PATCH \S+/testruns/\S+/status .*"
+_STATUS = r"^PATCH \S+/testruns/\S+/status "
 _PUSHED = {"deliveries": 1, "kind": KINDS["failing"]}
 FAULTS = {
     fault.name: fault
@@ -99,10 +99,10 @@ FAULTS = {
         Fault("kill-operator", "kill", partial(_kill_now, "operator")),
         Fault("kill-sidecar", "kill", partial(_kill_now, "webhook")),
         _kill("testrun", r"^POST \S+/testruns ", "webhook", deliveries=1),
-        _kill("first-status", _STATUS + '"Pending"', deliveries=1),
+        _kill("first-status", _STATUS + '(?!.*/status/phase).*"Pending"', deliveries=1),
         _kill("secret", r"^POST \S+/secrets "),
         _kill("job", r"^POST \S+/jobs "),
-        _kill("verdict", _STATUS + '"phase": ?"(Passed|Failed)"', **_PUSHED),
+        _kill("verdict", _STATUS + '.*"value": ?"Running".*"phase": ?"(Passed|Failed)"', **_PUSHED),
         _kill("job-deletion", r"^DELETE \S+/jobs/", kind=KINDS["cancelled-waiting"]),
         _kill("secret-deletion", r"^DELETE \S+/secrets/"),
         _kill("token", "POST .*/access_tokens", host="github", cloned=True, **_PUSHED),

@@ -174,7 +174,8 @@ class Round:
         }
         stories = [driver.told() for driver in drivers]
         ours = {uid: story.case.name for story in stories for uid in story.runs}
-        spooled = [f"the spooled log of {ours[uid]}" for uid in self.stage.spooled() & ours.keys()]
+        left = self._what_stays(lambda: self.stage.spooled() & ours.keys(), 30)
+        spooled = [f"the spooled log of {ours[uid]}" for uid in left]
         return Record(stories, {self._canary, self.github.webhook_secret, key, *self.github.tokens}, outputs, spooled)
 
     def _remaining_namespaces(self):
@@ -182,8 +183,12 @@ class Round:
             listed = self._cluster.http.get("/api/v1/namespaces").json()["items"]
             return [f"namespace {name}" for each in listed if (name := each["metadata"]["name"]) in self._namespaces]
 
+        return self._what_stays(remaining, self.plan.patience)
+
+    @staticmethod
+    def _what_stays(remaining, seconds):
         try:
-            until(lambda: not remaining(), self.plan.patience, every=0.5)
+            until(lambda: not remaining(), seconds, every=0.5)
         except AssertionError:
             return remaining()
         return []
