@@ -38,6 +38,11 @@ def account(ns, name, role):
     return ns.kubectl("create", "token", name).stdout.strip()
 
 
+async def cancel(api, namespace, run):
+    async with api._open("POST", f"/namespaces/{namespace}/runs/{run}/cancel"):
+        pass
+
+
 async def status_of(call):
     with pytest.raises(ApiError) as refusal:
         await call
@@ -53,11 +58,11 @@ async def test_a_user_sees_and_does_only_what_their_role_allows(cluster, ns):
             assert (await api.whoami()).user == f"system:serviceaccount:{ns.name}:reader"
             await api.run(ns.name, "mine")
             assert [(run.namespace, run.name) for run in (await api.runs()).items] == [(ns.name, "mine")]
-            refused = [api.run(other.name, "theirs"), api.cancel(ns.name, "mine"), api.rerun(ns.name, "mine")]
+            refused = [api.run(other.name, "theirs"), cancel(api, ns.name, "mine"), api.rerun(ns.name, "mine")]
             refused += [signin.issue(kube, ns.name, timedelta(hours=1)), api.run(ns.name, theirs.uid)]
             assert [await status_of(call) for call in refused] == [403, 403, 403, 403, 404]
         async with kube_of(account(ns, "editor", "edit")) as kube, Api.through(kube, ns.name) as api:
-            await api.cancel(ns.name, "mine")
+            await cancel(api, ns.name, "mine")
         Run(ns, "mine").ends("Cancelled", "Cancelled", f"{ns.name}:editor")
 
 

@@ -18,6 +18,7 @@ from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.database import runs
 from testrun.adapters.database.engine import Database
 from testrun.adapters.kube import Kube
+from testrun.adapters.transport import Transport
 from testrun.api.resources import TestProject, TestRun
 from testrun.core import names
 from testrun.server import app, reports
@@ -151,7 +152,8 @@ async def serve(folder, github=None, **settings):
             )
 
         async def api(user):
-            return await enter(Api.at(str(http.make_url("")), user))
+            session = await enter(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
+            return Api(Transport(session, str(http.make_url("")), user))
 
         async def through_kubernetes(token=None):
             return await enter(Api.through(await kube_with(token), "shop"))

@@ -256,7 +256,8 @@ async def test_logs_are_followed_redacted_and_whole_across_their_move_to_the_sto
     (pod / "db.log").write_text("t1 ready\nt2 password hunter2-")
     following = api.log("shop", "run", follow=True)
     assert (await anext(following)).to_json() == {"name": "pod/db", "text": "t1 ready\n"}
-    assert [each.name for each in (await api.logs("shop", "run")).items] == ["pod/db"]
+    listed = await served.http.get("/api/v1/namespaces/shop/runs/run/logs", headers=by("ann"))
+    assert [each["name"] for each in (await listed.json())["items"]] == ["pod/db"]
 
     with (pod / "db.log").open("a") as file:
         file.write("hunter2\nt3 no newline")

@@ -1,14 +1,13 @@
-"""The client of the HTTP API. Its methods are those of `testrun.server.service.Service`."""
+"""The client of the HTTP API. It has the methods of `testrun.server.service.Service` that the CLI uses."""
 
 import asyncio
 import json
-import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import aiohttp
 
@@ -20,7 +19,6 @@ from testrun.api.exchange import (
     ApiError,
     Artifact,
     Identity,
-    Log,
     LogText,
     RerunRequest,
     Started,
@@ -73,16 +71,6 @@ class Api:
         operator = await signin.find_operator(kube, namespace)
         async with kube.session() as session:
             yield cls(ThroughKubernetes(session, kube, operator, namespace))
-
-    @classmethod
-    @asynccontextmanager
-    async def at(cls, url: str, token: str) -> AsyncIterator[Self]:
-        if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url) or not urlsplit(url).hostname:
-            raise ApiError(400, "The API's URL must be http:// or https:// and a host, with no user or query.")
-        if not re.fullmatch("[!-~]+", token := token.strip().removeprefix("\ufeff")):
-            raise ApiError(401, "The token is missing or damaged. `testrun token` issues one.")
-        async with aiohttp.ClientSession(trust_env=True, cookie_jar=aiohttp.DummyCookieJar()) as session:
-            yield cls(Transport(session, url, token))
 
     @asynccontextmanager
     async def _open(
@@ -171,10 +159,6 @@ class Api:
         path, paging = _of(namespace, "runs", run, "tests"), {"limit": 5000} | paging
         return await self._ask(Page[TestResult], "GET", path, outcome=list(outcome), **paging)
 
-    async def cancel(self, namespace: str, run: str) -> None:
-        async with self._open("POST", _of(namespace, "runs", run, "cancel")):
-            pass
-
     async def rerun(self, namespace: str, run: str, failed_only: bool = False) -> Started:
         wanted = RerunRequest(failed_only=failed_only)
         return await self._ask(Started, "POST", _of(namespace, "runs", run, "rerun"), wanted)
@@ -185,9 +169,6 @@ class Api:
             failures = [test for test in update.failures if test.id not in told]
             told.update(test.id for test in failures)
             yield Update(run=update.run, failures=failures)
-
-    async def logs(self, namespace: str, run: str, **paging: Any) -> Page[Log]:
-        return await self._ask(Page[Log], "GET", _of(namespace, "runs", run, "logs"), **paging)
 
     async def log(
         self, namespace: str, run: str, name: str | None = None, follow: bool = False, tail: int | None = None
