@@ -17,6 +17,7 @@ from testrun.adapters.egress import Guard
 from testrun.adapters.election import Election
 from testrun.adapters.github.client import GitHub
 from testrun.adapters.kube import Kube
+from testrun.adapters.projects import visible_projects
 from testrun.adapters.sessions import RENEWAL_SECONDS, Keeper
 from testrun.adapters.vaults import SecretVault
 from testrun.adapters.workqueue import WorkQueue
@@ -80,8 +81,7 @@ async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: A
         if leader.cache:
             listed[:] = leader.cache.projects.all()
         else:
-            scopes = await context.kube.readable(TestProject, context.settings.namespaces)
-            listed[:] = [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
+            listed[:], _is_whole = await visible_projects(context.kube, context.settings.namespaces)
         return _PROJECTS_SECONDS
 
     (await stack.enter_async_context(aclosing(WorkQueue(list_projects, at_once=1)))).add("projects")

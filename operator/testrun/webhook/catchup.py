@@ -9,11 +9,11 @@ from testrun.adapters.database import deliveries, keys
 from testrun.adapters.github import hooks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, Repository
+from testrun.adapters.projects import visible_projects
 from testrun.api.resources import TestProject
 from testrun.core import names, redelivery
 from testrun.core.credentials import App
 from testrun.webhook.context import Context
-from testrun.webhook.signers import all_projects
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ async def catch_up(context: Context) -> None:
             mark = names.hashed("hook", project.spec.github.api_url, path, app or project.key)
             found.setdefault(mark, _Hook(repository, path)).projects.append(project)
 
-    projects = await all_projects(context)
+    projects, _ = await visible_projects(context.kube, context.settings.namespaces)
     outcomes = await asyncio.gather(*map(find_hooks, projects), return_exceptions=True)
     looks = (asyncio.wait_for(_look(context, *each), redelivery.INTERVAL.total_seconds()) for each in found.items())
     outcomes += await asyncio.gather(*looks, return_exceptions=True)
