@@ -10,6 +10,7 @@ from pathlib import Path
 
 from testrun.runner.problems import ProblemError
 from testrun.runner.remotes import Remote
+from testrun.runner.text import decoded
 
 _KEYS = ("username", "password", "token", "ssh-privatekey", "known_hosts")
 _SECRET = "the Secret in spec.source.git.secretRef"
@@ -26,8 +27,7 @@ class Access:
 
 def normalise(content: bytes) -> str:
     """Undo what `echo` and Windows editors add to a value."""
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return content.decode(encoding, errors="replace").replace("\r\n", "\n").strip("\r\n")
+    return decoded(content).strip("\r\n")
 
 
 def read_secret(folder: Path) -> dict[str, str]:

@@ -25,6 +25,6 @@ def prepare(workspace: Workspace) -> Framework:
 
 def _install(workspace: Workspace, kind: protocol.Framework) -> Framework:
     if not workspace.assignment.command:
-        return Pytest(workspace, workspace.pod) if kind == "pytest" else Playwright(workspace)
+        return Pytest(workspace) if kind == "pytest" else Playwright(workspace)
     installed = pyinstall.prepare(workspace, pytest=False) if kind == "pytest" else install.prepare(workspace)
     return Script(workspace, installed.version if installed else "")

@@ -22,7 +22,7 @@ def prepare(workspace: Workspace) -> packages.Playwright | None:
 
     playwright = _playwright(workspace)
     if playwright and (
-        problem := versions.mismatch(playwright.version, versions.wanted_browsers(playwright), _image(workspace))
+        problem := versions.mismatch(playwright.version, versions.browsers_of(playwright.core), workspace.image())
     ):
         raise ProblemError(problem.reason, problem.message, Wanted("playwright", playwright.version))
     return playwright
@@ -40,7 +40,7 @@ def _install_automatically(workspace: Workspace) -> None:
     if package and (not locked or (package != locked and not _playwright(workspace))):
         workspace.install(["npm", "install", *lockfiles.NPM_FLAGS], package)
     if not locked and not _playwright(workspace):
-        wanted = f"@playwright/test@{_image(workspace).version or 'latest'}"
+        wanted = f"@playwright/test@{workspace.image().version or 'latest'}"
         folder = package or workspace.source.root
         workspace.install(["npm", "install", "--no-save", f"--prefix={folder}", *lockfiles.NPM_FLAGS, wanted], folder)
 
@@ -77,10 +77,6 @@ def _install_cached(workspace: Workspace, manager: lockfiles.Manager, folder: Pa
 
 def _playwright(workspace: Workspace) -> packages.Playwright | None:
     return packages.find_playwright(workspace.source.working_dir, workspace.env.get("NODE_PATH", ""))
-
-
-def _image(workspace: Workspace) -> versions.Image:
-    return versions.inspect_image(workspace.assignment.image, workspace.env.get("PLAYWRIGHT_BROWSERS_PATH", ""))
 
 
 def _lockfiles(folder: Path) -> dict[str, str]:

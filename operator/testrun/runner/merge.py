@@ -74,7 +74,7 @@ class _Merger:
         """Each whole blob, by shard and turn, with only the results that count."""
         folder, found, kept = self._pod.scratch("blobs"), {}, defaultdict(set)
         for test in ledger.tests:
-            kept[test.shard, test.turn].add(test.id.removesuffix(protocol.in_viewport("", test.viewport)))
+            kept[test.shard, test.turn].add(protocol.without_viewport(test.id, test.viewport))
         for blob in ledger.blobs:
             key, path = (blob.shard, blob.turn), protocol.blob_path(blob.shard, blob.turn)
             target = folder / Path(path).name

@@ -74,6 +74,11 @@ def in_viewport(test_id: str, viewport: str) -> str:
     return f"{test_id}@{viewport}" if viewport else test_id
 
 
+def without_viewport(test_id: str, viewport: str) -> str:
+    """The id that the framework knows."""
+    return test_id.removesuffix(in_viewport("", viewport))
+
+
 @dataclass(frozen=True)
 class Assignment:
     """The work of one Job, the same for all of its pods."""

@@ -55,7 +55,7 @@ class Python:
     @property
     def browsers(self) -> set[str]:
         """The folders that its Playwright looks for, such as chromium-1194."""
-        return versions.browsers_of(self.core) if self.core else set()
+        return versions.browsers_of(self.core)
 
 
 def prepare(workspace: Workspace, *, pytest: bool) -> Python:
@@ -67,7 +67,7 @@ class _Installer:
     def __init__(self, workspace: Workspace, pytest: bool) -> None:
         self._workspace, self._source, self._assignment = workspace, workspace.source, workspace.assignment
         self._needed, self._fallback = ("pytest", "pytest-playwright") if pytest else ("playwright", "playwright")
-        self._image = versions.inspect_image(self._assignment.image, workspace.env.get("PLAYWRIGHT_BROWSERS_PATH", ""))
+        self._image = workspace.image()
         self._scratch = workspace.pod.scratch("python")
 
     def prepare(self) -> Python:

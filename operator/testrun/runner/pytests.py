@@ -10,7 +10,6 @@ from pathlib import Path
 from testrun.runner import ending, protocol, pyinstall
 from testrun.runner.channel import Channel
 from testrun.runner.framework import Launch
-from testrun.runner.pod import Pod
 from testrun.runner.processes import Finished
 from testrun.runner.text import tail
 from testrun.runner.workspace import Workspace
@@ -31,10 +30,10 @@ MODULES = (
 
 
 class Pytest:
-    def __init__(self, workspace: Workspace, pod: Pod) -> None:
-        self._workspace, self._pod = workspace, pod
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._pod = workspace, workspace.pod
         self._python = pyinstall.prepare(workspace, pytest=True)
-        self._plugins = pod.scratch("pytest")
+        self._plugins = self._pod.scratch("pytest")
         (self._plugins / _PLUGIN).mkdir()
         for name in MODULES:
             content = pkgutil.get_data("testrun.runner", f"py/{_PLUGIN}/{name}.py")

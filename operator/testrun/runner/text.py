@@ -1,4 +1,4 @@
-"""Text on its way to the operator or the pod's log."""
+"""Text as users' files hold it, and on its way to the operator or the pod's log."""
 
 import contextlib
 import os
@@ -11,6 +11,12 @@ STDOUT, STDERR = 1, 2
 ANSI = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))?"
 _ANSI = re.compile(ANSI)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def decoded(content: bytes) -> str:
+    """Also as Windows editors save it."""
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return content.decode(encoding, errors="replace").replace("\r\n", "\n")
 
 
 def strip_ansi(text: str) -> str:

@@ -96,4 +96,4 @@ class Turn:
         return tests
 
     def _own_ids(self, tests: list[str]) -> list[str]:
-        return [test.removesuffix(protocol.in_viewport("", self._viewport)) for test in tests]
+        return [protocol.without_viewport(test, self._viewport) for test in tests]

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from testrun.runner.packages import Playwright, read_object
+from testrun.runner.packages import read_object
 from testrun.runner.protocol import Problem
 
 _OLDEST = (1, 42)
@@ -36,12 +36,8 @@ def inspect_image(name: str, browsers_path: str) -> Image:
     return Image(name, recorded or tag_version(name), browsers)
 
 
-def wanted_browsers(playwright: Playwright) -> set[str]:
-    return browsers_of(playwright.core) if playwright.core else set()
-
-
-def browsers_of(core: Path) -> set[str]:
-    listed = read_object(core / "browsers.json").get("browsers", [])
+def browsers_of(core: Path | None) -> set[str]:
+    listed = read_object(core / "browsers.json").get("browsers", []) if core else []
     return {f"{browser['name'].replace('-', '_')}-{browser['revision']}" for browser in listed}
 
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from testrun.runner import source
+from testrun.runner import source, versions
 from testrun.runner.pod import Pod
 from testrun.runner.problems import ProblemError
 from testrun.runner.processes import Finished, Supervisor
@@ -48,6 +48,9 @@ class Workspace:
         if finished.stopped:
             raise StoppedError
         return finished
+
+    def image(self) -> versions.Image:
+        return versions.inspect_image(self.assignment.image, self.env.get("PLAYWRIGHT_BROWSERS_PATH", ""))
 
     def extend_path(self, folders: Sequence[Path]) -> None:
         self.env["PATH"] = os.pathsep.join([*map(str, folders), self.env.get("PATH", os.defpath)])

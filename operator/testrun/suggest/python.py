@@ -71,6 +71,13 @@ class Module:
         """Those of functions too, as an app is often made in one. The top level wins."""
         return _bindings([*self.root.body, *self.statements])
 
+    def calls(self) -> Iterator[tuple[ast.Call, ast.AST | None]]:
+        """Each call that is a statement or a decorator, with what it decorates."""
+        for each in self.statements:
+            for call in [each.value] if isinstance(each, ast.Expr) else getattr(each, "decorator_list", ()):
+                if isinstance(call, ast.Call):
+                    yield call, None if isinstance(each, ast.Expr) else each
+
 
 @dataclass(frozen=True)
 class Value:

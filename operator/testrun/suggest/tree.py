@@ -13,6 +13,8 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from testrun.runner.text import decoded
+
 MAX_FILE_BYTES = 1024 * 1024
 _NEVER = {".git", "node_modules", "__pycache__", ".venv", "site-packages", ".next", ".nuxt", ".svelte-kit", ".astro"}
 _REPORT_FOLDERS = ("coverage", ".nyc_output")
@@ -43,16 +45,11 @@ def ancestors(path: str) -> Iterator[str]:
         yield (path := folder(path))
 
 
-def _decoded(data: bytes) -> str:
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return data.decode(encoding, errors="replace").replace("\r\n", "\n")
-
-
 def _rules_of(place: Path) -> _Rules:
     file, patterns = place / ".gitignore", []
     if file.is_symlink() or not file.is_file():
         return []
-    for line in _decoded(file.read_bytes()).split("\n"):
+    for line in decoded(file.read_bytes()).split("\n"):
         with contextlib.suppress(ValueError):  # git skips such a line too
             if (pattern := GitIgnoreSpecPattern(line)).include is not None:
                 patterns.append(pattern)
@@ -122,7 +119,7 @@ class Tree:
         try:
             with open(os.open(f"{self.root}/{path}", os.O_RDONLY | os.O_NOFOLLOW), "rb", buffering=0) as file:
                 if os.fstat(file.fileno()).st_size <= limit:
-                    return _decoded(file.readall())
+                    return decoded(file.readall())
             self.warnings[path] = f"larger than {limit // 1024**2} MiB"
         except OSError as error:
             self.warnings[path] = error.strerror or "unreadable"

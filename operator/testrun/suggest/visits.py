@@ -42,7 +42,7 @@ def _calls(source: Source, file: str) -> Iterator[tuple[str, str, str]]:
 def _visits(source: Source, file: str) -> Iterator[tuple[str, str]]:
     for receiver, called, text in _calls(source, file):
         is_request = re.search("request|api", receiver, re.IGNORECASE) and called not in _NAVIGATIONS
-        if not (is_request or called in _NAVIGATIONS) or re.search(r"\.not$|^about:|^data:", receiver):
+        if not (is_request or called in _NAVIGATIONS) or receiver.endswith(".not"):
             continue
         address = re.split("[?#]", _ORIGIN.sub("", text).replace("/#/", "/"))[0]
         if not address.startswith(js.UNKNOWN) and ":" not in address.partition("/")[0]:

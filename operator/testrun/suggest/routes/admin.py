@@ -28,16 +28,15 @@ def _models(source: Source) -> dict[str, tuple[str, int] | None]:
     found: dict[str, tuple[str, int] | None] = dict.fromkeys(["auth/user", "auth/group"])
     files = (file for file in source.tree.ending_in(".py") if "admin" in file.removesuffix(".py").split("/")[-2:])
     for module in (source.modules.get(file) for file in files if not is_test(file)):
-        for each in module.statements:
-            for call in [each.value] if isinstance(each, ast.Expr) else getattr(each, "decorator_list", ()):
-                if not (isinstance(call, ast.Call) and last_name(call) in ("register", "unregister")):
-                    continue
-                given = call.args[:1] if isinstance(each, ast.Expr) else call.args
-                for model in (model for one in given for model in getattr(one, "elts", [one]) if last_name(model)):
-                    key = f"{_app_of(source, module, model)}/{last_name(model).lower()}"
-                    found[key] = module.path, call.lineno
-                    if last_name(call) == "unregister":
-                        del found[key]
+        for call, decorated in module.calls():
+            if last_name(call) not in ("register", "unregister"):
+                continue
+            given = call.args if decorated else call.args[:1]
+            for model in (model for one in given for model in getattr(one, "elts", [one]) if last_name(model)):
+                key = f"{_app_of(source, module, model)}/{last_name(model).lower()}"
+                found[key] = module.path, call.lineno
+                if last_name(call) == "unregister":
+                    del found[key]
     return found
 
 

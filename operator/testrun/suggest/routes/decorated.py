@@ -36,10 +36,9 @@ def _router(source: Source, module: Module, node: ast.expr | None) -> _Router:
 
 def _calls(module: Module) -> Iterator[tuple[ast.Call, ast.expr, Value | None]]:
     """Each method call that is a statement or a decorator, with its receiver and what it decorates."""
-    for each in module.statements:
-        for call in [each.value] if isinstance(each, ast.Expr) else getattr(each, "decorator_list", ()):
-            if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
-                yield call, call.func.value, None if isinstance(each, ast.Expr) else Value(module, each)
+    for call, decorated in module.calls():
+        if isinstance(call.func, ast.Attribute):
+            yield call, call.func.value, Value(module, decorated) if decorated else None
 
 
 def _methods(call: ast.Call, handler: Value | None) -> list[str]:
