@@ -46,8 +46,8 @@ def _kubeconfig() -> str:
 
 
 class Kube:
-    def __init__(self, api: client.ApiClient, context: str | None = None) -> None:
-        self._api, self._context = api, context
+    def __init__(self, api: client.ApiClient, context: str | None = None, logs: client.ApiClient | None = None) -> None:
+        self._api, self._context, self._logs = api, context, logs or api
         self.server: str = api.configuration.host
 
     @classmethod
@@ -60,8 +60,9 @@ class Kube:
         asyncio.sslproto.SSLProtocol.max_size = 16 * 1024
         # HTTPS_PROXY is there for GitHub.
         configuration.proxy, configuration.client_session_kwargs = None, {"trust_env": False}
-        async with client.ApiClient(configuration) as api:
-            yield cls(api)
+        # Logs have connections of their own: one that has sent a run's Secret keeps 200 KB of buffers.
+        async with client.ApiClient(configuration) as api, client.ApiClient(configuration) as logs:
+            yield cls(api, logs=logs)
 
     @classmethod
     @asynccontextmanager
@@ -98,11 +99,12 @@ class Kube:
 
     @asynccontextmanager
     async def _open(
-        self, method: str, path: str, query: Json, body: object, timeout: aiohttp.ClientTimeout, accept: str = "*/*"
+        self, method: str, path: str, query: Json, body: object = None, accept: str = "*/*", *, is_log: bool = False
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        api, timeout = (self._logs, _LOG_TIMEOUT) if is_log else (self._api, _TIMEOUT)
         patch_type = "json-patch" if isinstance(body, list) else "merge-patch"
         content_type = f"application/{patch_type}+json" if method == "PATCH" else "application/json"
-        _, url, headers, _, _ = await self._api.param_serialize(
+        _, url, headers, _, _ = await api.param_serialize(
             method,
             path,
             query_params=list(query.items()),
@@ -110,7 +112,7 @@ class Kube:
             auth_settings=["BearerToken"],
         )
         try:
-            answer = await self._api.call_api(method, url, headers, body, _request_timeout=timeout)
+            answer = await api.call_api(method, url, headers, body, _request_timeout=timeout)
             async with answer.response as response:
                 if response.status >= 400:
                     is_json = response.content_type == "application/json"
@@ -125,7 +127,7 @@ class Kube:
 
     async def _call(self, method: str, path: str, query: Json, body: object, accept: str) -> Any:
         async def attempt() -> Any:
-            async with self._open(method, path, query, body, _TIMEOUT, accept) as response:
+            async with self._open(method, path, query, body, accept) as response:
                 return await response.json()
 
         try:
@@ -258,6 +260,6 @@ class Kube:
         """Raw bytes, each line led by its time."""
         path = _path(type(pod), pod.metadata.namespace, pod.metadata.name, "log")
         query = {"container": container, "timestamps": True, "follow": follow} | ({"sinceTime": since} if since else {})
-        async with self._open("GET", path, query, None, _LOG_TIMEOUT) as response:
+        async with self._open("GET", path, query, is_log=True) as response:
             async for chunk in response.content.iter_any():
                 yield chunk

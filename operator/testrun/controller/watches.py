@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import kopf
+from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
 from testrun.adapters import signals
 from testrun.adapters.workqueue import WorkQueue
@@ -23,6 +24,14 @@ class _NoDiffs(kopf.StatusDiffBaseStorage):
 
     def build(self, **_: object) -> kopf.BodyEssence:
         return {}
+
+
+class _NoMemories(ResourceMemories):
+    """kopf would keep 1 KB for each object, for timers and retries that `on.event` handlers do not have."""
+
+    async def recall(self, raw_body: kopf.RawBody, **options: Any) -> ResourceMemory:
+        options["ephemeral"] = True
+        return await super().recall(raw_body, **options)
 
 
 def _settings() -> kopf.OperatorSettings:
@@ -98,7 +107,12 @@ async def watch(context: Context, scopes: list[str | None], reconciler: Reconcil
     namespaces = [scope for scope in scopes if scope]
     # Not kopf.operator, which on its way out cancels every task of the process.
     tasks = await kopf.spawn_tasks(
-        registry=registry, settings=settings, standalone=True, clusterwide=not namespaces, namespaces=namespaces
+        registry=registry,
+        settings=settings,
+        memories=_NoMemories(),
+        standalone=True,
+        clusterwide=not namespaces,
+        namespaces=namespaces,
     )
     signals.listen()  # kopf has just taken them
     try:
