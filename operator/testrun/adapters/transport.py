@@ -1,4 +1,4 @@
-"""The two ways to the API: a URL with a token, and the API server's proxy with a kubeconfig."""
+"""Requests to the API. The CLI sends them through the API server's proxy, with a kubeconfig."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping

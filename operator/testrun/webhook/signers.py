@@ -10,6 +10,7 @@ from aiohttp import web
 from async_lru import alru_cache
 
 from testrun.adapters.kube import KubeError
+from testrun.adapters.projects import visible_projects
 from testrun.api.resources import TestProject
 from testrun.api.workloads import Secret
 from testrun.core import credentials
@@ -20,18 +21,6 @@ _SURVEY_LASTS = 60.0
 _READS_AT_ONCE = 16
 
 Check = Callable[[Collection[str]], Awaitable[str | None]]  # which of some secrets signed a request
-
-
-async def _visible_projects(context: Context) -> tuple[list[TestProject], bool]:
-    """And whether every namespace could be read."""
-    namespaces = context.settings.namespaces
-    scopes = await context.kube.readable(TestProject, namespaces)
-    found = [each for scope in scopes for each in await context.kube.find(TestProject, scope)]
-    return found, len(scopes) >= len(namespaces)
-
-
-async def all_projects(context: Context) -> list[TestProject]:
-    return (await _visible_projects(context))[0]
 
 
 class Signers:
@@ -53,7 +42,7 @@ class Signers:
         return await self._context.kube.get(Secret, namespace, name)
 
     async def _read_projects(self) -> tuple[list[TestProject], bool]:
-        return await _visible_projects(self._context)
+        return await visible_projects(self._context.kube, self._context.settings.namespaces)
 
     async def secrets_of(self, project: TestProject) -> list[str]:
         secret = await self._secret(project.metadata.namespace, project.spec.github.secret_ref.name)
@@ -80,7 +69,7 @@ class Signers:
             await asyncio.sleep(max(0, self._next_survey_at - time.monotonic()))
             began, self._next_survey = time.monotonic(), None
             self._next_survey_at, known = began + _SURVEY_EVERY, set[str]()
-            projects = await all_projects(self._context)
+            projects, _ = await self._read_projects()
             for start in range(0, len(projects), _READS_AT_ONCE):
                 reads = map(self.secrets_of, projects[start : start + _READS_AT_ONCE])
                 for found in await asyncio.gather(*reads, return_exceptions=True):
