@@ -19,6 +19,7 @@ from testrun.controller.reconciler import Reconciler
 
 _SWEEP_SECONDS = 600.0
 _ROOM_SECONDS = 20.0
+_SPOOL_SECONDS = 15.0
 _SECOND_LOOK_SECONDS = 2.0
 
 
@@ -36,7 +37,6 @@ class Leader:
         """Until it is cancelled."""
         context = replace(self._context, cache=Cache())
         scopes = await _scopes(context)
-        await _drop_stale_spools(context)
         reconciler = Reconciler(context)
         projects = WorkQueue(partial(check_project, context), at_once=32)
         sweeper = WorkQueue(partial(self._sweep, context), at_once=1)
@@ -54,6 +54,14 @@ class Leader:
             watching.push_async_callback(asyncio.wait, [task])
             watching.callback(task.cancel)
             await asyncio.shield(task)
+
+    async def drop_stale_spools(self, _: str) -> float:
+        """In and out of a term: another replica may have stored a run since this one last led."""
+        for folder in list(self._context.settings.spool_dir.glob("*")):
+            is_tracked = self.cache and folder.name in self.cache.runs
+            if not is_tracked and await self._context.database.read(runs.find_open, folder.name) is None:
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        return _SPOOL_SECONDS
 
     def _step_down(self) -> None:
         self._reconciler = self.cache = None
@@ -83,10 +91,3 @@ async def _load_projects(context: Context, scopes: list[str | None], projects: W
         for project in await context.kube.find(TestProject, namespace):
             context.cache.projects.put(project.metadata.namespace, project)
             projects.add(project.key)
-
-
-async def _drop_stale_spools(context: Context) -> None:
-    """Another replica may have stored a run since this one last led."""
-    for folder in list(context.settings.spool_dir.glob("*")):
-        if await context.database.read(runs.find_open, folder.name) is None:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

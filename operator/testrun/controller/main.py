@@ -131,6 +131,7 @@ async def run(settings: Settings) -> None:
         if settings.api_enabled:
             await _serve_people(context, leader, relay, stack)
         start_http_server(METRICS_PORT)
+        (await stack.enter_async_context(aclosing(WorkQueue(leader.drop_stale_spools, at_once=1)))).add("spools")
 
         async with election.standing():
             async with election.whenever_leading(leader.lead):
