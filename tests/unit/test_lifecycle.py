@@ -139,6 +139,15 @@ def test_a_run_outlasts_the_refusals_of_an_api_server_that_is_starting():
     assert standing(seen(waiting, 60, obstacle=obstacle)) == ("Pending", "KubernetesUnavailable")
 
 
+def test_a_deleted_run_keeps_the_verdict_of_its_results_if_they_are_whole():
+    def deleted(ended, **spec):
+        return standing(seen(launched(**spec), deleted=True, jobs=[], progress=progress(shard(0, ended), failed=1)))
+
+    assert deleted("failed") == ("Failed", "TestsFailed")
+    assert deleted(None) == deleted(Ended("interrupted", "signal")) == ("Cancelled", "Deleted")
+    assert deleted("failed", cancel=True) == deleted("failed", shards=2) == ("Cancelled", "Deleted")
+
+
 def test_after_a_restart_runners_may_deliver_before_the_deadline_counts():
     world = {"pods": [pod()], "listening_since": at(4000), "progress": progress(shard(), running=1)}
     assert standing(seen(launched(), 4001, **world))[0] == "Running"

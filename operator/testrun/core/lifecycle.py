@@ -61,7 +61,9 @@ def decide(seen: Observation) -> Decision:
 def _standing(seen: Observation) -> Standing:
     run = seen.run
     if seen.deleted:
-        return Standing(Phase.CANCELLED, "Deleted", "The TestRun was deleted before it ended.")
+        # Its verdict may have been in the status alone, if the operator died before it had kept a copy.
+        judged = None if run.spec.cancel or recovery.losses(seen, {}) else verdict.judge(run, seen.progress)
+        return judged or Standing(Phase.CANCELLED, "Deleted", "The TestRun was deleted before it ended.")
     if run.spec.cancel:
         return Standing(Phase.CANCELLED, "Cancelled", run.metadata.cancel_reason or "Cancelled through spec.cancel.")
     if seen.invalid:
