@@ -67,7 +67,7 @@ class Effects:
             # Each name follows from the last, so a run whose claim was lost in a crash is found again.
             while not (created or (name and await self._can_share(name))):
                 name = requests.run_name(self.project, trigger, key, name)
-                created = await self._create(trigger, name)
+                created = not await self._ended(name) and await self._create(trigger, name)
             assert name
             await self._claim(trigger, name)
         if created:
@@ -75,11 +75,13 @@ class Effects:
         return Outcome(Decision.SHARED, f"{name} already tests this commit", (name,))
 
     async def _can_share(self, name: str) -> bool:
-        run = await self._get(name)
-        if run is None:  # it counts if its ttl removed it, but not if someone cut it short
-            run = await self.context.database.read(runs.named, self.project.metadata.namespace, name)
-            run = run if run and run.status.finished else None
+        run = await self._get(name) or await self._ended(name)
         return run is not None and requests.can_share(self.project, run, datetime.now(UTC))
+
+    async def _ended(self, name: str) -> TestRun | None:
+        """From the record, because its ttl may have removed it."""
+        run = await self.context.database.read(runs.named, self.project.metadata.namespace, name)
+        return run if run and run.status.finished else None
 
     async def repeat(self, earlier: Collection[TestRun], *, failed_only: bool) -> Outcome:
         if self.project.spec.suspend:
