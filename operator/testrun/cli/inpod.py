@@ -7,7 +7,6 @@ from collections.abc import Callable, Coroutine
 from pydantic import ValidationError
 
 from testrun.adapters import jsonlog
-from testrun.adapters.backup import BackupError
 from testrun.api.settings import Settings
 from testrun.cli.exits import CommandError
 from testrun.core.text import invalid
@@ -23,7 +22,4 @@ def start(command: Callable[[Settings], Coroutine[None, None, None]]) -> None:
     # With many requests in flight, the default would spend a fifth of the CPU on collections that find little.
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)
-    try:
-        asyncio.run(command(settings))
-    except BackupError as error:
-        raise CommandError(str(error)) from None
+    asyncio.run(command(settings))

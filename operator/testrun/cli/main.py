@@ -159,7 +159,10 @@ def restore() -> None:
     from testrun.adapters import backup
     from testrun.cli import inpod
 
-    inpod.start(backup.from_stdin)
+    try:
+        inpod.start(backup.from_stdin)
+    except backup.BackupError as error:
+        raise CommandError(str(error)) from None
 
 
 def complete() -> None:

@@ -28,7 +28,7 @@ from sqlalchemy import (
     update,
 )
 
-from testrun.adapters.database import plans, shards
+from testrun.adapters.database import bulk, plans, shards
 from testrun.adapters.database.tables import runs, tests
 from testrun.api import quarantine
 from testrun.api.resources import TestRun
@@ -150,8 +150,7 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
     for row in db.execute(COUNTED, {"uid": source}).mappings():
         place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
         rows.append({**row, **place, "digest": content, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
-    if rows:
-        db.execute(insert(tests), rows)
+    bulk.insert_all(db, tests, rows)
 
 
 def carried(db: Connection, uid: str) -> int:
