@@ -13,6 +13,8 @@ from bench.catalog import NAMESPACE, fill
 from testrun.adapters.database import catalog, tables
 from tests.unit.served import serve
 
+RUN_PAGES = ("", "/tests", "/tests?q=cart", "/logs", "/artifacts")
+
 
 def _break_a_quarter(db, uid):
     failure = {"message": "Error: expect(received).toBe(expected)", "file": "", "line": 0}
@@ -30,7 +32,7 @@ async def main(runs=10_000, tests=100):
                 site.add_project(name, NAMESPACE)
 
             paths = ["/", "/?project=web&branch=main&phase=Failed", "/?branch=none", "/projects"]
-            paths += [f"/runs/{NAMESPACE}/{newest.uid}{page}" for page in ("", "/tests", "/tests?q=cart")]
+            paths += [f"/runs/{NAMESPACE}/{newest.uid}{page}" for page in RUN_PAGES]
             paths += [f"/projects/{NAMESPACE}/web{page}" for page in ("", "/runs", "/deliveries", "/test?id=test-7")]
             print(f"{runs} runs of {tests} tests")
             for path in paths:
