@@ -102,8 +102,6 @@ class Driver:
         for _ in range(self.case.deliveries):
             self._wait("the webhook to accept a delivery", deliver, 2)
         self.story.decisions = []
-        if len(answers) > self.case.deliveries:
-            time.sleep(2)  # a copy that the sidecar has asked for would start a cancelled run again
         self._wait("a decision", self._is_decided)
         self._follow(self._wait("a run", self._runs_of_project))
 

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.cluster import commands
 from tests.cluster.harness import Run, until
 from tests.cluster.suites import NEVER_SCHEDULED
 from tests.standins.github import payloads
@@ -37,6 +38,15 @@ def test_a_run_that_its_ttl_removed_still_counts_for_dedup(project, ns):
     shop.push()
     until(lambda: not shop.runs, 30)
     shop.decides("Shared", "push", payloads.push(shop.repo))
+
+
+def test_a_redelivery_does_not_start_a_cancelled_run_again_but_a_replay_does(project, ns):
+    shop = project()
+    push = payloads.push(shop.repo)
+    run = shop.decides("Started", "push", push, guid=ns.name)
+    ns.patch("testruns", run.name, {"spec": {"cancel": True}})
+    assert shop.decides("Shared", "push", push, guid=ns.name).name == run.name
+    assert commands.document(ns, "deliveries", "replay", ns.name)[0]["decision"] == "Started"
 
 
 def test_every_kind_of_rerun_starts_a_new_run_but_only_for_writers(project):

@@ -1,29 +1,109 @@
-from types import SimpleNamespace
+"""What deliveries do to a project's runs, on a real log."""
+
+import asyncio
+
+import pytest
 
 from testrun.adapters.database import deliveries, runs
-from testrun.api.events import GitHubEvent, Noise
+from testrun.api.events import Command, GitHubEvent, Push
 from testrun.api.spec import Trigger
 from testrun.core import requests
 from testrun.core.decisions import Decision
+from testrun.webhook import events
 from testrun.webhook.context import Context
 from testrun.webhook.effects import Effects
 from tests.unit.builders import SETTINGS, SHA, T0, project, run
 
+PUSH = Push(ref="refs/heads/main", commit=SHA, before="b" * 40, forced=False, files=None)
 
-async def test_a_run_whose_claim_was_lost_is_shared_even_after_its_ttl_removed_it(database):
-    shop, trigger, created = project(), Trigger(event="push", commit=SHA), []
+
+class Sidecar:
+    """With as much of the Kubernetes API as the effects use."""
+
+    def __init__(self, database, **spec):
+        self.database, self.project = database, project(**spec)
+        self.context = Context(SETTINGS, self, None, database)
+        self.live, self.created, self.dies = {}, [], False
+
+    async def get(self, _kind, _namespace, name):
+        return self.live.get(name)
+
+    async def create(self, _kind, manifest):
+        meta = manifest["metadata"]
+        if meta["name"] in self.live:
+            return None
+        self.live[meta["name"]] = made = run(meta["name"], meta={"labels": meta["labels"]}, **manifest["spec"])
+        self.created.append(made)
+        if self.dies:
+            raise asyncio.CancelledError
+        return made
+
+    async def end(self, name, phase, *, removed=False):
+        ended = self.live[name] = self.live[name].model_copy(update={"status": run(status={"phase": phase}).status})
+        await self.database.write(runs.save, ended)
+        if removed:
+            del self.live[name]
+
+    async def log(self, guid, subject=PUSH):
+        event = GitHubEvent(name=subject.kind, repository="acme/shop", default_branch="main", subject=subject)
+        delivery = await self.database.write(deliveries.add, guid, self.project.key, event, T0, T0)
+        return Effects(self.context, self.project, delivery)
+
+    async def push(self, guid):
+        outcome = await events.on_push(await self.log(guid), PUSH)
+        return outcome.decision, *outcome.runs
+
+
+@pytest.fixture
+def sidecar(database):
+    return Sidecar(database)
+
+
+async def test_a_run_whose_claim_was_lost_is_shared_even_after_its_ttl_removed_it(sidecar):
+    shop, trigger = sidecar.project, Trigger(event="push", commit=SHA)
     name = requests.run_name(shop, trigger, requests.dedup_key(shop, trigger), None)
-    await database.write(runs.save, run(name, {"phase": "Passed"}))
-    event = GitHubEvent(name="push", repository="acme/shop", subject=Noise(why=""))
-    delivery = await database.write(deliveries.add, "guid", shop.key, event, T0, T0)
+    await sidecar.database.write(runs.save, run(name, {"phase": "Passed"}))
+    assert (await sidecar.push("guid"), sidecar.created) == ((Decision.SHARED, name), [])
 
-    async def get(*_):
-        return None
 
-    async def create(_, manifest):
-        created.append(manifest)
-        return manifest
+@pytest.mark.parametrize("removed", [False, True])
+async def test_a_copy_of_an_event_starts_nothing_after_a_cancellation_but_a_new_push_does(sidecar, removed):
+    _, first = await sidecar.push("starts")
+    await sidecar.push("shares")
+    await sidecar.end(first, "Cancelled", removed=removed)
+    assert [await sidecar.push(guid) for guid in ("starts", "shares")] == [(Decision.SHARED, first)] * 2
 
-    context = Context(SETTINGS, SimpleNamespace(get=get, create=create), None, database)
-    outcome = await Effects(context, shop, delivery).start_or_share(trigger)
-    assert (outcome.decision, outcome.runs, created) == (Decision.SHARED, (name,), [])
+    decision, second = await sidecar.push("back to the commit")
+    assert (decision, await sidecar.push("starts")) == (Decision.STARTED, (Decision.SHARED, second))
+    assert len(sidecar.created) == 2
+
+
+async def test_an_event_finds_its_cancelled_run_although_the_sidecar_died_before_the_claim(sidecar):
+    sidecar.dies = True
+    with pytest.raises(asyncio.CancelledError):
+        await sidecar.push("guid")
+    sidecar.dies, (name,) = False, sidecar.live
+    await sidecar.end(name, "Cancelled", removed=True)
+    assert await sidecar.push("guid") == (Decision.SHARED, name)
+
+
+async def test_a_replay_is_no_copy_and_runs_once_however_often_it_is_tried(sidecar):
+    _, name = await sidecar.push("guid")
+    await sidecar.database.write(deliveries.replay, "guid", T0)
+    (replay,) = await sidecar.database.read(deliveries.newest, 1)
+    for decision in (Decision.STARTED, Decision.SHARED):
+        await sidecar.end(name, "Cancelled")
+        outcome = await events.on_push(Effects(sidecar.context, sidecar.project, replay), PUSH)
+        assert outcome.decision == decision
+        (name,) = outcome.runs
+
+
+async def test_each_press_of_rerun_runs_once_even_if_its_copy_comes_after_the_ttl(sidecar):
+    _, name = await sidecar.push("push")
+    await sidecar.end(name, "Cancelled")
+    for guid in ("press", "press", "another press"):
+        do = await sidecar.log(guid, Command(verb="rerun", actor="ann", commit=SHA))
+        (repeated,) = (await do.repeat([sidecar.live[name]], failed_only=False)).runs
+        if repeated in sidecar.live:
+            await sidecar.end(repeated, "Failed", removed=True)
+    assert len(sidecar.created) == 3

@@ -10,15 +10,17 @@ from testrun.adapters.database.deliveries import Delivery, S
 from testrun.adapters.github import checks
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import Repository
+from testrun.api.base import GROUP
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.spec import Trigger
-from testrun.core import check, ordering, requests
+from testrun.core import check, names, ordering, requests
 from testrun.core.check import Check
 from testrun.core.decisions import Decision, Outcome, ignored
 from testrun.core.ordering import Claim, Party
 from testrun.webhook.context import Context
 
 SUSPENDED = ignored("the project is suspended")
+_EVENT_LABEL = f"{GROUP}/event"
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,16 @@ class Effects:
     async def _get(self, name: str) -> TestRun | None:
         return await self.context.kube.get(TestRun, self.project.metadata.namespace, name)
 
+    @property
+    def _mark(self) -> str:
+        """Tells whose a run is if a crash came between its creation and the claim."""
+        return names.hashed("delivery", self.delivery.occasion)
+
     async def _create(self, trigger: Trigger, name: str) -> bool:
-        return await self.context.kube.create(TestRun, requests.manifest(self.project, trigger, name)) is not None
+        """False if it exists, or once did."""
+        manifest = requests.manifest(self.project, trigger, name)
+        manifest["metadata"]["labels"][_EVENT_LABEL] = self._mark
+        return not await self._ended(name) and await self.context.kube.create(TestRun, manifest) is not None
 
     async def _claim(self, trigger: Trigger, name: str) -> None:
         made = Claim(name, trigger.commit, trigger.ref, trigger.pull_request, requests.dedup_key(self.project, trigger))
@@ -63,20 +73,26 @@ class Effects:
         async with self.alone_on(trigger.commit):
             claims = await self.claims_on([trigger.commit])
             name = next((claim.run for claim in reversed(claims) if claim.dedup_key == key), None)
+            # An event that has had a run gets no other, whatever became of that one.
+            is_copy = name is not None and await self.context.database.read(deliveries.has_claimed, self.delivery)
             created = False
             # Each name follows from the last, so a run whose claim was lost in a crash is found again.
-            while not (created or (name and await self._can_share(name))):
+            while not (is_copy or created or (name and await self._can_share(name))):
                 name = requests.run_name(self.project, trigger, key, name)
-                created = not await self._ended(name) and await self._create(trigger, name)
+                created = await self._create(trigger, name)
             assert name
             await self._claim(trigger, name)
         if created:
             return Outcome(Decision.STARTED, f"started {name}", (name,))
-        return Outcome(Decision.SHARED, f"{name} already tests this commit", (name,))
+        why = f"this event was delivered before; see {name}" if is_copy else f"{name} already tests this commit"
+        return Outcome(Decision.SHARED, why, (name,))
 
     async def _can_share(self, name: str) -> bool:
         run = await self._get(name) or await self._ended(name)
-        return run is not None and requests.can_share(self.project, run, datetime.now(UTC))
+        if run is None:
+            return False
+        is_own = run.metadata.labels.get(_EVENT_LABEL) == self._mark
+        return is_own or requests.can_share(self.project, run, datetime.now(UTC))
 
     async def _ended(self, name: str) -> TestRun | None:
         """From the record, because its ttl may have removed it."""
@@ -89,7 +105,7 @@ class Effects:
         started = []
         for run in earlier:
             trigger = requests.repeating(run, failed_only=failed_only)
-            name = requests.run_name(self.project, trigger, self.delivery.guid, trigger.environment)
+            name = requests.run_name(self.project, trigger, self.delivery.occasion, trigger.environment)
             await self._create(trigger, name)
             await self._claim(trigger, name)
             started.append(name)

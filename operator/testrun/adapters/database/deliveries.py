@@ -16,6 +16,7 @@ from testrun.core.ordering import Claim
 S = TypeVar("S")
 
 _HISTORY = 500  # of one branch or commit; older events no longer matter
+_REPLAYED = "replayed"  # a key beside the event's own
 
 _SETTLE = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 _CLAIMS = (
@@ -36,6 +37,12 @@ class Delivery:
     reason: str = ""
     attempts: int = 0
     retry_at: datetime | None = None
+    replayed: bool = False
+
+    @property
+    def occasion(self) -> str:
+        """All copies of an event have one GUID, on every hook. A replay has it too, but asks for a new decision."""
+        return f"{self.guid} {self.id}" if self.replayed else self.guid
 
 
 def _delivery(row: Row[Any]) -> Delivery:
@@ -49,17 +56,27 @@ def _delivery(row: Row[Any]) -> Delivery:
         reason=row.reason,
         attempts=row.attempts,
         retry_at=row.retry_at and datetime.fromtimestamp(row.retry_at, UTC),
+        replayed=row.event.get(_REPLAYED, False),
     )
 
 
-def add(db: Connection, guid: str, project: str, event: GitHubEvent, now: datetime, retry_at: datetime) -> Delivery:
+def add(
+    db: Connection,
+    guid: str,
+    project: str,
+    event: GitHubEvent,
+    now: datetime,
+    retry_at: datetime,
+    *,
+    replayed: bool = False,
+) -> Delivery:
     row = {
         "guid": guid,
         "project": project,
         "received_at": now.timestamp(),
         "commit": getattr(event.subject, "commit", None),
         "ref": getattr(event.subject, "ref", None),
-        "event": event.model_dump(mode="json"),
+        "event": event.model_dump(mode="json") | ({_REPLAYED: True} if replayed else {}),
         "default_branch": event.default_branch,
         "decision": Decision.PENDING,
         "reason": "",
@@ -67,7 +84,7 @@ def add(db: Connection, guid: str, project: str, event: GitHubEvent, now: dateti
         "retry_at": retry_at.timestamp(),
     }
     number = db.execute(insert(deliveries).returning(deliveries.c.id), row).scalar_one()
-    return Delivery(number, guid, project, now, event, retry_at=retry_at)
+    return Delivery(number, guid, project, now, event, retry_at=retry_at, replayed=replayed)
 
 
 def settle(db: Connection, delivery: Delivery, outcome: Outcome, retry_at: datetime | None = None) -> None:
@@ -108,7 +125,7 @@ def among(
 def replay(db: Connection, guid: str, now: datetime, project: str | None = None) -> list[Delivery]:
     """Queues the delivery again for each of its projects, as new entries, so that the old decisions stay on record."""
     events = {delivery.project: delivery.event for delivery in newest(db, _HISTORY, project, guid)}
-    return [add(db, guid, key, event, now, now) for key, event in events.items()]
+    return [add(db, guid, key, event, now, now, replayed=True) for key, event in events.items()]
 
 
 def unknown(db: Connection, projects: Collection[str], guids: Sequence[str]) -> list[str]:
@@ -151,6 +168,13 @@ def pass_claims(db: Connection, project: str, commit: str, run: str, successor: 
 def claims_on(db: Connection, project: str, commits: Collection[str]) -> list[Claim]:
     """Oldest first."""
     return [Claim(*row) for row in db.execute(_CLAIMS, {"of": project, "commits": list(commits)})]
+
+
+def has_claimed(db: Connection, delivery: Delivery) -> bool:
+    """Whether an earlier attempt at it, or another copy of its event, came to a run."""
+    same = deliveries.c.id == delivery.id if delivery.replayed else deliveries.c.guid == delivery.guid
+    query = select(claims.c.run).join(deliveries).where(same, deliveries.c.project == delivery.project)
+    return db.scalar(query.limit(1)) is not None
 
 
 def runs_of(db: Connection, ids: Collection[int]) -> dict[int, list[str]]:
