@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import random
 import subprocess
 import tarfile
 from contextlib import aclosing, asynccontextmanager, closing
@@ -111,6 +112,32 @@ def test_unpacking_stops_before_the_disk_is_full(tmp_path, monkeypatch):
     with pytest.raises(SuggestError, match="free disk"):
         worker._unpack(packed(tmp_path / "a.tar.gz", {"small": b"a", "large": bytes(101)}), tmp_path / "source", 0)
     assert [each.name for each in (tmp_path / "source").iterdir()] == ["small"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda whole: b"", id="empty"),
+        pytest.param(lambda whole: b"<html>Unicorn!</html>", id="not gzip"),
+        pytest.param(lambda whole: whole[: len(whole) // 2], id="cut in a file"),
+        pytest.param(lambda whole: whole[:-4], id="cut at the end"),
+        pytest.param(lambda whole: whole[:2000] + bytes(8) + whole[2008:], id="changed"),
+    ],
+)
+def test_a_damaged_archive_is_refused_before_any_of_it_is_analysed(tmp_path, damage):
+    archive = packed(tmp_path / "a.tar.gz", {"shop/a": random.Random(0).randbytes(50_000), "shop/b": b"b"})
+    archive.write_bytes(damage(archive.read_bytes()))
+    with pytest.raises(SuggestError, match="archive cannot be analysed"):
+        worker._unpack(archive, tmp_path / "source", 1)
+
+
+async def test_an_archive_that_broke_off_is_a_refusal_and_no_fault_of_the_operator(tmp_path, caplog):
+    async def broken_off():
+        yield packed(tmp_path / "a.tar.gz", {"shop/a": b"a"}).read_bytes()[:40]
+
+    with pytest.raises(ApiError, match=r"it is not a whole tar\.gz") as refusal:
+        await Jobs().answer("shop", Job(task="analyze", strip=1), broken_off())
+    assert (refusal.value.status, caplog.text) == (422, "")
 
 
 class WithArchives(standin.GitHub):

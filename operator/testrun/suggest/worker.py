@@ -1,6 +1,5 @@
 """Answers one question about an archive, in a process of its own. jobs.py starts it."""
 
-import contextlib
 import os
 import resource
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from testrun.adapters import volume
-from testrun.runner import protocol
+from testrun.runner import uploads
 from testrun.suggest import ProviderError, SuggestError, providers
 from testrun.suggest.advisor import Advisor
 from testrun.suggest.analysis import analyze
@@ -23,22 +22,21 @@ _FILE_BYTES = 32 * 1024**2
 
 def _unpack(archive: Path, root: Path, strip: int) -> None:
     """Only plain files, so there is no link to follow."""
-    total = 0
+    try:
+        uploads.check(archive)  # tarfile alone takes some damage for the archive's end
+    except uploads.InvalidUploadError as error:
+        raise SuggestError(f"The source's archive cannot be analysed: {error}.") from None
     root.mkdir()
     with tarfile.open(archive, "r|gz") as tar:
-        for number, entry in enumerate(tar):
-            total += entry.size
-            if number >= protocol.MAX_UPLOAD_ENTRIES or total > protocol.MAX_UPLOAD_UNPACKED_BYTES:
-                raise SuggestError("The source is too large to analyse.")
+        for entry in tar:
             parts = [part for part in entry.name.split("/") if part not in ("", ".")][strip:]
             if entry.isfile() and parts and not {"..", ".git"} & set(parts) and entry.size <= _FILE_BYTES:
                 if entry.size > volume.room(root):
                     raise SuggestError("The operator's node has too little free disk to unpack the source.")
                 content, path = tar.extractfile(entry), root.joinpath(*parts)
                 assert content
-                with contextlib.suppress(FileExistsError, NotADirectoryError, IsADirectoryError):
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(content.read())
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
 
 
 def _answer(job: Job, scratch: Path) -> BaseModel:
