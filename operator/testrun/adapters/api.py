@@ -1,4 +1,4 @@
-"""The client of the HTTP API. It has the methods of `testrun.server.service.Service` that the CLI uses."""
+"""The client of the HTTP API. It has those of `testrun.server.calls` that the CLI uses."""
 
 import asyncio
 import json

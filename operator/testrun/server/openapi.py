@@ -9,8 +9,8 @@ from pydantic.json_schema import models_json_schema
 
 from testrun.api.base import Json
 from testrun.api.exchange import ROOT, Refusal
+from testrun.server.calls.reading import VERSION
 from testrun.server.operations import OPERATIONS, Operation
-from testrun.server.service import VERSION
 
 JSON, LINES = "application/json", "application/x-ndjson"
 _BYTES = {"schema": {"type": "string", "format": "binary"}}

@@ -12,8 +12,7 @@ from testrun.api.exchange import Input, RerunRequest, TriggerRequest
 from testrun.api.status import Phase
 from testrun.api.suggestions import Question
 from testrun.api.views import Shown
-from testrun.server import suggestions
-from testrun.server.service import Service
+from testrun.server.calls import files, reading, steering, suggestions
 
 Word = Annotated[str, StringConstraints(max_length=4096, pattern=r"^[^\x00]*$")]
 
@@ -117,26 +116,26 @@ class Operation:
 _PROJECT, _RUN = "/namespaces/{namespace}/projects/{project}", "/namespaces/{namespace}/runs/{run}"
 
 OPERATIONS = [
-    Operation("GET", "/whoami", Service.whoami),
-    Operation("GET", "/projects", Service.projects, ByNamespace),
-    Operation("GET", "/runs", Service.runs, RunFilter),
-    Operation("GET", "/deliveries", Service.deliveries, ByProject),
-    Operation("GET", _PROJECT, Service.project),
-    Operation("GET", f"{_PROJECT}/tests", Service.project_tests, Ranking),
-    Operation("GET", f"{_PROJECT}/history", Service.test_history, OfTest),
-    Operation("POST", f"{_PROJECT}/trigger", Service.trigger, body=TriggerRequest, status=201),
-    Operation("POST", _PROJECT + "/deliveries/{guid}/replay", Service.replay),
-    Operation("GET", _RUN, Service.run),
-    Operation("GET", f"{_RUN}/tests", Service.tests, TestFilter),
-    Operation("GET", f"{_RUN}/watch", Service.watch),
-    Operation("GET", f"{_RUN}/logs", Service.logs, LongPaged),
-    Operation("GET", f"{_RUN}/log", Service.log, LogChoice),
-    Operation("GET", f"{_RUN}/artifacts", Service.artifacts, LongPaged),
-    Operation("GET", _RUN + "/artifacts/{path}", Service.artifact, media="file"),
-    Operation("GET", f"{_RUN}/open", Service.open, Target, status=303, media="redirect"),
-    Operation("POST", f"{_RUN}/cancel", Service.cancel, status=204),
-    Operation("POST", f"{_RUN}/rerun", Service.rerun, body=RerunRequest, status=201),
-    Operation("POST", "/namespaces/{namespace}/uploads", Service.upload, status=201, media="upload"),
+    Operation("GET", "/whoami", reading.whoami),
+    Operation("GET", "/projects", reading.projects, ByNamespace),
+    Operation("GET", "/runs", reading.runs, RunFilter),
+    Operation("GET", "/deliveries", reading.deliveries, ByProject),
+    Operation("GET", _PROJECT, reading.project),
+    Operation("GET", f"{_PROJECT}/tests", reading.project_tests, Ranking),
+    Operation("GET", f"{_PROJECT}/history", reading.test_history, OfTest),
+    Operation("POST", f"{_PROJECT}/trigger", steering.trigger, body=TriggerRequest, status=201),
+    Operation("POST", _PROJECT + "/deliveries/{guid}/replay", steering.replay),
+    Operation("GET", _RUN, reading.run),
+    Operation("GET", f"{_RUN}/tests", reading.tests, TestFilter),
+    Operation("GET", f"{_RUN}/watch", reading.watch),
+    Operation("GET", f"{_RUN}/logs", files.logs, LongPaged),
+    Operation("GET", f"{_RUN}/log", files.log, LogChoice),
+    Operation("GET", f"{_RUN}/artifacts", files.artifacts, LongPaged),
+    Operation("GET", _RUN + "/artifacts/{path}", files.artifact, media="file"),
+    Operation("GET", f"{_RUN}/open", files.open, Target, status=303, media="redirect"),
+    Operation("POST", f"{_RUN}/cancel", steering.cancel, status=204),
+    Operation("POST", f"{_RUN}/rerun", steering.rerun, body=RerunRequest, status=201),
+    Operation("POST", "/namespaces/{namespace}/uploads", files.upload, status=201, media="upload"),
     Operation("GET", "/health", suggestions.health),
     Operation("GET", "/provider", suggestions.provider),
     Operation("POST", "/analyze", suggestions.analyze, body=Question),

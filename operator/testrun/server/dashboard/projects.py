@@ -6,6 +6,7 @@ from aiohttp import web
 
 from testrun.adapters.database import catalog, trends
 from testrun.api.exchange import ApiError
+from testrun.server.calls import reading, steering
 from testrun.server.dashboard import figures, paths
 from testrun.server.dashboard.rendering import View, field, page
 from testrun.server.service import Service
@@ -24,9 +25,11 @@ def _named(request: web.Request) -> tuple[str, str]:
 @routes.get("/projects")
 @page
 async def _projects(request: web.Request, service: Service) -> View:
-    projects = await service.projects(limit=_PROJECTS_ON_A_PAGE, after=request.query.get("continue"))
+    projects = await reading.projects(service, limit=_PROJECTS_ON_A_PAGE, after=request.query.get("continue"))
     latest = {
-        each.key: (await service.runs(each.metadata.namespace, project=each.metadata.name, limit=_LATEST_RUNS)).items
+        each.key: (
+            await reading.runs(service, each.metadata.namespace, project=each.metadata.name, limit=_LATEST_RUNS)
+        ).items
         for each in projects.items
         if await service.may("list", each.metadata.namespace)
     }
@@ -36,10 +39,10 @@ async def _projects(request: web.Request, service: Service) -> View:
 async def _view(template: str, request: web.Request, service: Service, *, live: bool, **values: object) -> View:
     namespace, name = _named(request)
     try:
-        project = await service.project(namespace, name)
+        project = await reading.project(service, namespace, name)
     except ApiError as error:
         # A project's history outlives it, and needs no right to read it.
-        if error.status not in (403, 404) or not (await service.runs(namespace, project=name, limit=1)).items:
+        if error.status not in (403, 404) or not (await reading.runs(service, namespace, project=name, limit=1)).items:
             raise
         project = None
     shared = {
@@ -73,14 +76,14 @@ async def _overview(request: web.Request, service: Service) -> View:
 @page
 async def _runs(request: web.Request, service: Service) -> View:
     namespace, name = _named(request)
-    runs = await service.runs(namespace, project=name, after=request.query.get("continue"))
+    runs = await reading.runs(service, namespace, project=name, after=request.query.get("continue"))
     return await _view("project_runs.html", request, service, live=True, runs=runs)
 
 
 @routes.get("/projects/{namespace}/{name}/deliveries")
 @page
 async def _deliveries(request: web.Request, service: Service) -> View:
-    deliveries = await service.deliveries(*_named(request), after=request.query.get("continue"))
+    deliveries = await reading.deliveries(service, *_named(request), after=request.query.get("continue"))
     values = {"deliveries": deliveries, "may_cancel": await service.may("patch", request.match_info["namespace"])}
     return await _view("project_deliveries.html", request, service, live=True, **values)
 
@@ -89,7 +92,7 @@ async def _deliveries(request: web.Request, service: Service) -> View:
 @page
 async def _test(request: web.Request, service: Service) -> View:
     (namespace, name), query = _named(request), request.query
-    history = await service.test_history(namespace, name, query.get("id", ""), after=query.get("continue"))
+    history = await reading.test_history(service, namespace, name, query.get("id", ""), after=query.get("continue"))
     if not history.items:
         raise ApiError(404, f"No run of {name} has this test. Runs of forks and of working copies do not count.")
     return View("test.html", {"namespace": namespace, "name": name, "history": history})
@@ -98,12 +101,12 @@ async def _test(request: web.Request, service: Service) -> View:
 @routes.post("/projects/{namespace}/{name}/trigger")
 @page
 async def _trigger(request: web.Request, service: Service) -> str:
-    started = await service.trigger(*_named(request), await field(request, "ref") or None)
+    started = await steering.trigger(service, *_named(request), await field(request, "ref") or None)
     return paths.at("runs", started.namespace, started.uid)
 
 
 @routes.post("/projects/{namespace}/{name}/deliveries/{guid}/replay")
 @page
 async def _replay(request: web.Request, service: Service) -> str:
-    await service.replay(*_named(request), request.match_info["guid"])
+    await steering.replay(service, *_named(request), request.match_info["guid"])
     return paths.at("projects", *_named(request), "deliveries")

@@ -15,6 +15,7 @@ from testrun.api.workloads import RUNNER
 from testrun.core import evidence, names
 from testrun.core.progress import Progress
 from testrun.runner.protocol import Failure
+from testrun.server.calls import files, reading, steering
 from testrun.server.dashboard import formats, paths
 from testrun.server.dashboard.rendering import View, page
 from testrun.server.service import Service
@@ -44,8 +45,8 @@ async def _runs(request: web.Request, service: Service) -> View:
         request.query.get(key, "").strip() or None for key in ("namespace", "project", "branch")
     )
     phase, read = _chosen(request, "phase", list(Phase)), service.backend.database.read
-    runs = await service.runs(
-        namespace, project=project, branch=branch, phase=phase, after=request.query.get("continue")
+    runs = await reading.runs(
+        service, namespace, project=project, branch=branch, phase=phase, after=request.query.get("continue")
     )
     allowed = await service.namespaces()
     shown = [namespace] if namespace else allowed
@@ -82,8 +83,10 @@ def _outside_tests(db: Connection, run: TestRun) -> tuple[list[Failure], list[ev
 @routes.get("/runs/{namespace}/{run}")
 @page
 async def _overview(request: web.Request, service: Service) -> View:
-    run, after = await service.run(*_named(request)), request.query.get("continue")
-    failures = await service.tests(run.namespace, run.uid, outcome=_TROUBLE, limit=FAILURES_ON_A_PAGE, after=after)
+    run, after = await reading.run(service, *_named(request)), request.query.get("continue")
+    failures = await reading.tests(
+        service, run.namespace, run.uid, outcome=_TROUBLE, limit=FAILURES_ON_A_PAGE, after=after
+    )
     errors, findings = await service.backend.database.read(_outside_tests, run.resource)
     return await _view("run_overview.html", service, run, failures=failures, errors=errors, findings=findings)
 
@@ -91,8 +94,9 @@ async def _overview(request: web.Request, service: Service) -> View:
 @routes.get("/runs/{namespace}/{run}/tests")
 @page
 async def _tests(request: web.Request, service: Service) -> View:
-    run, outcome = await service.run(*_named(request)), _chosen(request, "outcome", get_args(Shown))
-    tests = await service.tests(
+    run, outcome = await reading.run(service, *_named(request)), _chosen(request, "outcome", get_args(Shown))
+    tests = await reading.tests(
+        service,
         run.namespace,
         run.uid,
         outcome=[outcome] if outcome else [],
@@ -106,15 +110,17 @@ async def _tests(request: web.Request, service: Service) -> View:
 @routes.get("/runs/{namespace}/{run}/logs")
 @page
 async def _logs(request: web.Request, service: Service) -> View:
-    run = await service.run(*_named(request))
-    logs = [] if run.expired else (await service.logs(run.namespace, run.uid)).items
+    run = await reading.run(service, *_named(request))
+    logs = [] if run.expired else (await files.logs(service, run.namespace, run.uid)).items
     if not logs:
         return await _view("run_logs.html", service, run, logs=[])
     pods = {shard.pod: f"Shard {shard.index}" for shard in run.shards if shard.pod}
     order = {f"{pod}/{RUNNER}": place for place, pod in enumerate(pods)}
     logs = sorted(logs, key=lambda each: order.get(each.name, len(order)))
     log = next((each for each in logs if each.name == request.query.get("name")), logs[0])
-    text = "".join([part.text async for part in service.log(run.namespace, run.uid, name=log.name, tail=LOG_BYTES)])
+    text = "".join(
+        [part.text async for part in files.log(service, run.namespace, run.uid, name=log.name, tail=LOG_BYTES)]
+    )
     labels = {each.name: formats.log_label(each.name, pods, names.job(run.resource)) for each in logs}
     values = {"logs": logs, "labels": labels, "log": log, "lines": formats.log_lines(text), "tail": LOG_BYTES}
     return await _view("run_logs.html", service, run, **values)
@@ -123,9 +129,13 @@ async def _logs(request: web.Request, service: Service) -> View:
 @routes.get("/runs/{namespace}/{run}/artifacts")
 @page
 async def _artifacts(request: web.Request, service: Service) -> View:
-    run, after = await service.run(*_named(request)), request.query.get("continue")
-    files = None if run.expired else await service.artifacts(run.namespace, run.uid, limit=ROWS_ON_A_PAGE, after=after)
-    return await _view("run_artifacts.html", service, run, artifacts=files)
+    run, after = await reading.run(service, *_named(request)), request.query.get("continue")
+    found = (
+        None
+        if run.expired
+        else await files.artifacts(service, run.namespace, run.uid, limit=ROWS_ON_A_PAGE, after=after)
+    )
+    return await _view("run_artifacts.html", service, run, artifacts=found)
 
 
 @routes.get("/runs/{namespace}/{run}/open")
@@ -133,18 +143,18 @@ async def _artifacts(request: web.Request, service: Service) -> View:
 async def _open(request: web.Request, service: Service) -> str:
     """As in the API, but a refusal is a page."""
     origin = "" if FORWARDER_HEADER in request.headers else None
-    return await service.open(*_named(request), trace=request.query.get("trace"), origin=origin)
+    return await files.open(service, *_named(request), trace=request.query.get("trace"), origin=origin)
 
 
 @routes.post("/runs/{namespace}/{run}/cancel")
 @page
 async def _cancel(request: web.Request, service: Service) -> str:
-    await service.cancel(*_named(request))
+    await steering.cancel(service, *_named(request))
     return paths.at("runs", *_named(request))
 
 
 @routes.post("/runs/{namespace}/{run}/rerun")
 @page
 async def _rerun(request: web.Request, service: Service) -> str:
-    started = await service.rerun(*_named(request), failed_only="failed" in request.query)
+    started = await steering.rerun(service, *_named(request), failed_only="failed" in request.query)
     return paths.at("runs", started.namespace, started.uid)
