@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testrun.cli import folders, run, specs, variables
+from testrun.cli import folders, run, specfiles, specs, variables
 from testrun.cli.exits import CommandError
 
 RUN = "apiVersion: testrun.dev/v1alpha1\nkind: TestRun\nspec:\n  cleanup: |\n    a\n    é\n  timeout: 5m\n"
@@ -29,7 +29,7 @@ JSON = st.recursive(
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(content):
-    assert specs.parse(content).spec == {"cleanup": "a\né\n", "timeout": "5m"}
+    assert specfiles.parse(content).spec == {"cleanup": "a\né\n", "timeout": "5m"}
 
 
 @pytest.mark.parametrize(
@@ -56,11 +56,11 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
 )
 def test_a_mistake_is_named(more, message):
     with pytest.raises(CommandError, match=re.escape(message)):
-        specs.checked(specs.parse((RUN + more).encode()).spec)
+        specs.checked(specfiles.parse((RUN + more).encode()).spec)
 
 
 def test_times_and_dates_stay_text_and_numbers_are_kubectls():
-    spec = specs.parse(
+    spec = specfiles.parse(
         b"kind: TestRun\nspec: {all: [12:30, 1:30.5, 2030-01-02, =, 1e3, 0o17, 0644, 08, 1_000, '1']}"
     ).spec
     assert spec["all"] == ["12:30", "1:30.5", "2030-01-02", "=", 1000, 15, 420, 8, 1000, "1"]
@@ -68,12 +68,12 @@ def test_times_and_dates_stay_text_and_numbers_are_kubectls():
 
 def test_a_field_that_json_sets_twice_is_refused():
     with pytest.raises(CommandError, match="shards is set twice"):
-        specs.parse(b'{"kind": "TestRun", "spec": {"shards": 1, "shards": 2}}')
+        specfiles.parse(b'{"kind": "TestRun", "spec": {"shards": 1, "shards": 2}}')
 
 
 @pytest.mark.parametrize("file", sorted(Path(__file__).parents[2].glob("manifests/examples/test*.yaml")), ids=str)
 def test_the_examples_are_accepted(file):
-    wanted = specs.read(file)
+    wanted = specfiles.read(file)
     assert specs.checked(wanted.spec).to_json().keys() >= wanted.spec.keys()
 
 
@@ -81,7 +81,7 @@ def test_the_examples_are_accepted(file):
 def test_any_spec_is_either_refused_or_has_the_flags_over_it(spec):
     flags = {"args": ["-x"], "env": [{"name": "A", "value": "b"}], "timeout": "1m", "shards": None}
     try:
-        wanted = specs.parse(yaml.safe_dump({"kind": "TestRun", "spec": spec}).encode())
+        wanted = specfiles.parse(yaml.safe_dump({"kind": "TestRun", "spec": spec}).encode())
         model = specs.checked(specs.with_local_session(specs.overridden(wanted.spec, flags), None, None))
     except CommandError:
         return

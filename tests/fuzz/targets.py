@@ -23,7 +23,7 @@ from testrun.api import payloads
 from testrun.api.base import Duration, duration
 from testrun.api.project import Pattern
 from testrun.api.session import Session
-from testrun.cli import specs
+from testrun.cli import specfiles, specs
 from testrun.cli.exits import CommandError
 from testrun.controller import reporter
 from testrun.core import (
@@ -248,7 +248,7 @@ def session(data):
 def manifest(data):
     for content in (data, json.dumps(document(data)).encode()):
         with contextlib.suppress(CommandError, podspec.TemplateError):
-            spec = specs.checked(specs.parse(content).spec).to_json()
+            spec = specs.checked(specfiles.parse(content).spec).to_json()
             list(podspec.needs(podspec.without_secrets(spec, [])))
             list(podspec.needs(manifests.job(Work.of(builders.run(**spec), "test"), builders.SETTINGS)))
 

@@ -244,37 +244,15 @@ def token(
     kubeconfig: KubeConfig = None,
 ) -> None:
     """Print an expiring token for the HTTP API and the dashboard."""
-    import sys
+    from testrun.cli import running, tokens
 
-    from pydantic import TypeAdapter, ValidationError
-
-    from testrun.adapters import signin
-    from testrun.api.base import Duration, duration
-    from testrun.cli import running
-    from testrun.cli.output import document
-
-    if own:
-        if account or lifetime != "1h":
-            raise typer.BadParameter("goes with neither --service-account nor --duration", param_hint="--own")
-        value = running.on_cluster(running.Target(namespace, context), lambda kube, _: signin.own_token(kube))
-        if output is Format.TABLE:
-            print(value)
-        else:
-            document({"token": value}, output)
-        return
-    try:
-        span = duration(TypeAdapter(Duration).validate_python(lifetime))
-    except ValidationError:
-        raise typer.BadParameter("must be a duration such as 30m or 24h", param_hint="--duration") from None
-    issued = running.on_cluster(
-        running.Target(namespace, context), lambda kube, ns: signin.issue(kube, ns, span, account)
-    )
-    expiry = issued.expires_at.isoformat(timespec="seconds")
-    if output is Format.TABLE:
-        print(f"It has the rights of {issued.account}, until {expiry}.", file=sys.stderr)
-        print(issued.value)
+    target = running.Target(namespace, context)
+    if not own:
+        tokens.issue(target, lifetime, account, output)
+    elif account or lifetime != "1h":
+        raise typer.BadParameter("goes with neither --service-account nor --duration", param_hint="--own")
     else:
-        document({"token": issued.value, "expirationTime": expiry, "account": issued.account}, output)
+        tokens.own(target, output)
 
 
 def doctor(

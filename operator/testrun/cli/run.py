@@ -82,7 +82,7 @@ def run(
     """
     import asyncio
 
-    from testrun.cli import specs
+    from testrun.cli import specfiles, specs
     from testrun.cli.display import Display
     from testrun.cli.output import document
 
@@ -115,7 +115,7 @@ def run(
     if local or not (folder or file or git or revision or project):
         folder = folder or Path()
     folder, display = folder and folder.resolve(), Display(stderr=detach or output is not Format.TABLE)
-    wanted = specs.read(file) if file else specs.Wanted()
+    wanted = specfiles.read(file) if file else specfiles.Wanted()
 
     if local and folder:
         spec = specs.checked(specs.with_local_session(specs.overridden(wanted.spec, flags), session, session_url))

@@ -10,7 +10,7 @@ from testrun.adapters.kube import KubeError
 from testrun.api.base import API_VERSION, Json
 from testrun.api.exchange import Started
 from testrun.api.resources import TestProject, TestRun
-from testrun.cli import packing, specs
+from testrun.cli import packing, specfiles, specs
 from testrun.cli.display import Display
 from testrun.cli.exits import CommandError
 from testrun.cli.output import size
@@ -21,7 +21,7 @@ from testrun.core.text import count, some
 
 @dataclass(frozen=True)
 class Request:
-    wanted: specs.Wanted
+    wanted: specfiles.Wanted
     flags: Json
     name: str | None
     folder: Path | None  # to upload
