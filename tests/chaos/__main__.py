@@ -35,14 +35,13 @@ def _counted(items):
 def _report(played):
     stories, takeovers = played.record.stories, played.takeovers or [0]
     pushed = [each for each in stories if each.case.deliveries]
-    unreported = [each for each in pushed if each.lost_its_credentials]
     rows = {
         "Runs": f"{len(stories)} in {played.seconds:.0f} s, {len(pushed)} by delivery",
         "Endings": _counted(f"{each.status.get('phase')} ({each.status.get('reason')})" for each in stories),
         "Mishaps": _counted(mishap for each in stories for mishap in each.met if mishap in MISHAPS),
         "Pods replaced": _counted(pod["reason"] for each in stories for pod in each.status.get("replacedPods", [])),
         "Faults": _counted(played.struck),
-        "Checks that lost their credentials": sum(not any(c.conclusions[-1] for c in s.checks) for s in unreported),
+        "Checks that waited for their project to come back": sum(each.restored for each in pushed),
         "A new operator acted": f"after {statistics.median(takeovers):.1f} s (median of {len(played.takeovers)}), "
         f"{max(takeovers):.1f} s at worst: {' '.join(f'{each:.1f}' for each in takeovers)}",
         "Broken promises": len(played.broken),

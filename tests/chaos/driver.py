@@ -83,13 +83,17 @@ class Driver:
             return [run["metadata"] for run in listed]
         return self._stage.api("/runs", namespace=self._ns.name, project=self.case.name).json().get("items")
 
+    def _add_project(self):
+        api = self._round.github.api_url
+        access = {"repository": self._repo.full_name, "apiURL": api, "secretRef": {"name": "github"}}
+        self._ns.create("testprojects", self.case.name, spec={"github": access, "template": self._spec()})
+
     def _push(self):
         github, name = self._round.github, self.case.name
         # One installation may write only 80 times a minute.
         self._repo = github.create_repository(f"owner{sum(name.encode()) % 4}/{name}", private=True)
         self._repo.commit(self.case.kind.sources or {"README.md": name})
-        access = {"repository": self._repo.full_name, "apiURL": github.api_url, "secretRef": {"name": "github"}}
-        self._ns.create("testprojects", name, spec={"github": access, "template": self._spec()})
+        self._add_project()
         url = f"{self._stage.cluster.webhook_url}/api/webhooks/github/{self._ns.name}.{name}"
         payload, guid, answers = payloads.push(self._repo), str(uuid.uuid4()), []
 
@@ -177,18 +181,27 @@ class Driver:
         if not self.case.deliveries:
             return True
         reported = condition(self._status(), "Reported")
-        return reported["status"] == "True" or self._is_unreportable(reported)
+        if "delete-namespace" in self.story.met and reported.get("reason") in _NO_CREDENTIALS:
+            self._restore_project()
+        return reported["status"] == "True"
 
-    def _is_unreportable(self, reported):
-        return "delete-namespace" in self.story.met and reported.get("reason") in _NO_CREDENTIALS
+    def _restore_project(self):
+        """One step at a time, as the old namespace must have gone first."""
+        ns = self._ns
+        found = ns.http.get(f"/api/v1/namespaces/{ns.name}")
+        if found.status_code == 404:
+            ns.http.post("/api/v1/namespaces", json={"metadata": {"name": ns.name}})
+        elif found.is_success and found.json()["status"]["phase"] == "Active" and not self.story.restored:
+            self._round.add_credentials(ns)
+            self._add_project()
+            self.story.restored = True
 
     def _delete(self):
-        unreportable = self._is_unreportable(condition(self._status(), "Reported"))
         if "ttl" not in self.case.kind.spec:
             self._ns.http.delete(self._ns.path("testruns", self._name))
 
         def remains():
-            held = [] if self._record().get("archived") or unreportable else ["the operator's hold on the run"]
+            held = [] if self._record().get("archived") else ["the operator's hold on the run"]
             return held or self._owned("pods") or self._owned("jobs") or self._owned("secrets")
 
         time.sleep(1)

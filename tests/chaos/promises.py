@@ -42,6 +42,7 @@ class Story:
     outputs: dict[str, bytes] = field(default_factory=dict)  # all else that people can read of it
     secrets: set[str] = field(default_factory=set)  # that are its alone
     leftovers: list[str] = field(default_factory=list)
+    restored: bool = False  # its namespace and project had to be made again, for its check to conclude
     stuck: str = ""  # what it was still waiting for when the round gave up
 
     @property
@@ -136,8 +137,10 @@ def _unconcluded(story):
     if story.stuck == ITS_CHECK:
         yield f"it was never marked as reported: {condition(story.status, 'Reported').get('message')}"
     shown = [check.conclusions[-1] for check in story.checks]
-    if set(shown) != {wanted} and not (story.lost_its_credentials and not any(shown)):
+    if set(shown) != {wanted}:
         yield f"its check should be {wanted}, and GitHub shows {shown or 'none'}"
+    if story.restored and not story.lost_its_credentials:
+        yield "its check waited for the project to come back, though the leader had its credentials"
 
 
 def _repeated(items):

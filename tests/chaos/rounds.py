@@ -94,12 +94,15 @@ class Round:
     def namespace(self):
         with self._cluster.namespace() as namespace:
             self._namespaces.append(namespace.name)
-            app = {"appId": str(self.github.app_id), "privateKey": self.github.private_key}
-            namespace.create("secrets", "github", stringData=app | {"webhookSecret": self.github.webhook_secret})
+            self.add_credentials(namespace)
             namespace.create("secrets", "canary", stringData={"CANARY": self._canary})
             for kind in (kind for kind in cases.KINDS.values() if kind.files):
                 namespace.create("configmaps", kind.name, data=kind.sources)
             yield namespace
+
+    def add_credentials(self, namespace):
+        app = {"appId": str(self.github.app_id), "privateKey": self.github.private_key}
+        namespace.create("secrets", "github", stringData=app | {"webhookSecret": self.github.webhook_secret})
 
     def _drive(self):
         drivers, driving, outage = [], [], None

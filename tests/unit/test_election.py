@@ -5,8 +5,10 @@ import copy
 import random
 import selectors
 from contextlib import AsyncExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from testrun.adapters.election import Election
 from testrun.adapters.kube import KubeError
@@ -46,7 +48,15 @@ class Replica:
 
     def __init__(self, world, name, lease):
         self.world, self.name, self.fault, self.failures = world, name, None, 0
-        self.election, self.stack = Election(self, lease, name, f"address of {name}"), AsyncExitStack()
+        self.outage, self.away_at = None, datetime.min.replace(tzinfo=UTC)
+        self.election, self.stack = Election(self, self, lease, name, f"address of {name}"), AsyncExitStack()
+
+    async def read(self, _):
+        """Its own way to the database, on which `outage` is the seconds that a call takes to fail."""
+        if self.outage is not None:
+            await asyncio.sleep(self.outage)
+            self.away_at += timedelta(seconds=1)
+            raise OperationalError(None, None, OSError("no answer"))
 
     async def work(self):
         self.world.overlaps += len(self.world.acting)
@@ -71,7 +81,7 @@ class Replica:
             if body["metadata"].get("resourceVersion") != (world.lease and world.lease["metadata"]["resourceVersion"]):
                 raise KubeError(409, "the object has been modified")
             world.version += 1
-            world.lease = body | {"metadata": {"resourceVersion": str(world.version)}}
+            world.lease = body | {"metadata": body["metadata"] | {"resourceVersion": str(world.version)}}
             if self.fault == "answer lost":
                 raise KubeError(0, "no answer")
         return copy.deepcopy(world.lease)
@@ -109,6 +119,39 @@ def test_a_leader_that_is_cut_off_stops_before_another_starts(fault):
     simulate(scenario)
 
 
+@pytest.mark.parametrize("fails_after", [0, 5])
+def test_a_leader_that_alone_has_lost_the_database_hands_over_to_one_that_has_it(fails_after):
+    async def scenario(world):
+        a, b, c = [await world.start(name) for name in "abc"]
+        a.outage = b.outage = fails_after
+        await asyncio.sleep(22)
+        assert (world.acting, world.terms, world.overlaps) == ({"c"}, 2, 0)
+        await asyncio.sleep(60)
+        a.outage = b.outage = None
+        await asyncio.sleep(60)
+        assert (world.acting, world.terms, a.election.leader) == ({"c"}, 2, "address of c")
+        for replica in (a, b, c):
+            await replica.stack.aclose()
+
+    simulate(scenario)
+
+
+@pytest.mark.parametrize(("leaders", "followers"), [(0, 0), (0, 20), (5, 0), (5, 5)])
+def test_the_lease_stays_where_it_is_while_the_database_is_away_for_all(leaders, followers):
+    async def scenario(world):
+        a, b = await world.start("a"), await world.start("b")
+        for seconds in (3, 8, 13, 35, 300):
+            a.outage, b.outage = leaders, followers
+            await asyncio.sleep(seconds)
+            a.outage = b.outage = None
+            await asyncio.sleep(30)
+        assert (world.acting, world.terms) == ({"a"}, 1)
+        await a.stack.aclose()
+        await b.stack.aclose()
+
+    simulate(scenario)
+
+
 def test_a_restarted_container_takes_its_own_lease_and_no_dead_pod_is_asked():
     async def scenario(world):
         world.lease["spec"] = {"holderIdentity": "a_address of a"}
@@ -125,7 +168,7 @@ def test_a_restarted_container_takes_its_own_lease_and_no_dead_pod_is_asked():
 def test_with_no_lease_it_leads_whatever_the_api_server_does_and_starts_over_after_a_failure():
     async def scenario(world):
         only = await world.start("only", lease="")
-        only.fault, only.failures = "refused", 2
+        only.fault, only.outage, only.failures = "refused", 0, 2
         await asyncio.sleep(120)
         assert (world.acting, world.terms, world.version) == ({"only"}, 3, 0)
         assert only.election.undisputed_for(20)
@@ -142,6 +185,7 @@ def test_two_never_act_at_once_and_one_does_in_the_end(seed):
         for step in range(100):
             replica = dice.choice(replicas)
             replica.fault = dice.choice([None, None, "refused", "hangs", "answer lost"])
+            replica.outage = dice.choice([None, None, 0, 5])
             if dice.random() < 0.1:
                 world.lease = None
             elif dice.random() < 0.2:
@@ -149,8 +193,8 @@ def test_two_never_act_at_once_and_one_does_in_the_end(seed):
                 replicas[replicas.index(replica)] = await world.start(f"pod-{step}")
             await asyncio.sleep(dice.uniform(0, 6))
         for replica in replicas:
-            replica.fault = None
-        await asyncio.sleep(15)
+            replica.fault = replica.outage = None
+        await asyncio.sleep(20)
         assert (len(world.acting), world.overlaps) == (1, 0)
         assert world.terms > 3
         for replica in replicas:

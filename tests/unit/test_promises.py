@@ -53,7 +53,7 @@ def with_file(path, content):
         EVICTED | {"witnessed": ["a0", "a0", "a1"]},
         {"met": {"delete-job"}, **ending("Error", "JobDeleted", notRun=2)},
         {"met": {"volume"}, **ending("Passed", "TestsPassed", stored="False"), "files": {}},
-        {"met": {"delete-namespace", "kill", NEW_LEADER}, "checks": [Check([None])]},
+        {"met": {"delete-namespace", "kill", NEW_LEADER}, "restored": True},
     ],
 )
 def test_these_break_none(changes):
@@ -79,7 +79,8 @@ BREACHES = {
     ],
     "every check concludes": [
         {"checks": []},
-        {"checks": [Check([None])], "met": {"delete-namespace", NEW_LEADER}},
+        {"checks": [Check([None])], "met": {"delete-namespace", "kill", NEW_LEADER}},
+        {"restored": True, "met": {"delete-namespace", NEW_LEADER}},
         {"checks": [], "met": {"delete-namespace", "kill", "api"}},
         {"stuck": ITS_CHECK},
         {"checks": [Check([None])], "met": {"kill", NEW_LEADER, "github"}},

@@ -1,6 +1,9 @@
 """Which replica leads, by a Lease. With no Lease named there is only one replica, which always does.
 
 The client library's election neither gives a Lease back, nor stops a leader whose renewal hangs.
+
+A leader that has lost the database says so on the Lease, and a replica that has not then takes the Lease from it.
+So nothing moves while the database is away for all.
 """
 
 import asyncio
@@ -10,10 +13,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 
+from testrun.adapters.database.contact import Contact
+from testrun.adapters.database.engine import Database
 from testrun.adapters.kube import Kube, KubeError
-from testrun.api.base import Json
+from testrun.api.base import GROUP, Json
 
 log = logging.getLogger(__name__)
+
+_CUT_OFF = f"{GROUP}/without-database"  # an annotation, which names the holder that it is true of
+# A holder that nobody is. The last one may still be leading, so the Lease has to run out before it is taken.
+_NOBODY = "unknown"
 
 
 @asynccontextmanager
@@ -29,7 +38,7 @@ async def _in_background(work: Callable[[], Awaitable[None]]) -> AsyncIterator[N
 class Election:
     """Clocks are never compared: each replica times for itself how long the Lease has stayed the same."""
 
-    def __init__(self, kube: Kube, lease: str, pod: str, address: str, seconds: float = 7) -> None:
+    def __init__(self, kube: Kube, database: Database, lease: str, pod: str, address: str, seconds: float = 7) -> None:
         namespace, _, name = lease.partition("/")
         self._kube, self._name, self._identity = kube, name, f"{pod}_{address}"
         self._path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{name}"
@@ -43,6 +52,8 @@ class Election:
         self._unchanged_since = self._now()
         self._renewal_seen = "", -math.inf  # whose, and when
         self._seized_at = -math.inf
+        self._contact = Contact(database)
+        self._fitter_since = math.inf  # than the holder
 
     @property
     def leading(self) -> bool:
@@ -66,7 +77,7 @@ class Election:
             yield
             return
         try:
-            async with _in_background(self._campaign):
+            async with _in_background(self._contact.keep), _in_background(self._campaign):
                 yield
         finally:
             with suppress(KubeError, TimeoutError):
@@ -97,7 +108,7 @@ class Election:
                 await work()
         except Exception as error:
             if term.expired():
-                log.warning("Not leading any more, as Lease %s could not be renewed", self._name)
+                log.warning("Not leading any more, as Lease %s was lost", self._name)
             else:
                 log.error("Starting over: %r", error, exc_info=not isinstance(error, KubeError))
         finally:
@@ -135,14 +146,27 @@ class Election:
         if not is_free and now - self._unchanged_since < self._duration:
             if now < self._until:
                 self._lead_until(now)
+            await self._depose_if_cut_off(lease, holder)
+            return
+        self._fitter_since = math.inf
+        if self._contact.lost and holder != self._identity:
             return
 
         stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {"holderIdentity": self._identity, "renewTime": stamp, "leaseDurationSeconds": math.ceil(self._duration)}
+        mark = {_CUT_OFF: self._identity if self._contact.lost else ""}
+        lease["metadata"]["annotations"] = lease["metadata"].get("annotations", {}) | mark
         if not is_free:
             self._seized_at = now  # before the write, whose answer may be lost
         if await self._write(lease, spec | ({} if holder == self._identity else {"acquireTime": stamp})):
             self._lead_until(now + self._mandate)
+
+    async def _depose_if_cut_off(self, lease: Json, holder: str) -> None:
+        """Not at once: when the database comes back for all, the holder may be the last to notice."""
+        is_fitter = self._contact.fresh and lease["metadata"].get("annotations", {}).get(_CUT_OFF) == holder
+        self._fitter_since = min(self._fitter_since, self._now()) if is_fitter else math.inf
+        if self._now() - self._fitter_since >= self._duration and await self._write(lease, {"holderIdentity": _NOBODY}):
+            log.warning("Took Lease %s from %s, which cannot reach the database", self._name, holder)
 
     async def _release(self) -> None:
         while (lease := await self._read())["spec"].get("holderIdentity") == self._identity:
@@ -155,8 +179,7 @@ class Election:
         except KubeError as error:
             if error.status != 404:
                 raise
-            # Whoever held it when it was deleted may still be leading, so it has to run out first.
-            unknown = {"metadata": {"name": self._name}, "spec": {"holderIdentity": "unknown"}}
+            unknown = {"metadata": {"name": self._name}, "spec": {"holderIdentity": _NOBODY}}
             lease = await self._kube.call("PUT", self._path, unknown)
         return {"spec": {}} | lease
 

@@ -69,16 +69,20 @@ class Reporter:
 
     def publish(self, run: TestRun, *, new: bool) -> None:
         """`new` promises that the run has no check yet."""
-        entry = self._entries.get(run.metadata.uid)
-        if entry is None or entry.run is not run:
-            self._entries.setdefault(run.metadata.uid, _Entry(run, checks.Posted() if new else None)).run = run
-            self.queue.add(run.metadata.uid)
+        uid = run.metadata.uid
+        if uid not in self._entries:
+            self._entries[uid] = _Entry(run, checks.Posted() if new else None, self._context.accesses.get(uid))
+        elif self._entries[uid].run is run:
+            return
+        self._entries[uid].run = run
+        self.queue.add(uid)
 
     def state(self, uid: str) -> Reporting:
         return self._entries[uid].state if uid in self._entries else Reporting()
 
     def forget(self, uid: str) -> None:
         self._entries.pop(uid, None)
+        self._context.accesses.pop(uid, None)
         self._advice.forget(uid)
 
     async def _step(self, uid: str) -> float | None:
@@ -167,6 +171,7 @@ class Reporter:
                 missing = preflight.missing_project(run)
                 raise GitHubError(missing.reason, missing.message)
             entry.access = project, await repository_of(context.kube, context.github, project)
+            context.accesses[run.metadata.uid] = entry.access
         except GitHubError:
             if entry.access is None:
                 raise
