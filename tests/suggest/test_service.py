@@ -186,7 +186,9 @@ async def pull_request(folder, archives, **spec):
         async with GitHub.connect() as client:
             settings = SETTINGS.model_copy(update={"suggestions_enabled": True})
             parts = {"cache": cache, "database": database, "github": client, "kube": SimpleNamespace(get=get)}
-            reporter = Reporter(SimpleNamespace(**parts, settings=settings, token_key=b"k", analyses=Jobs()), print)
+            reporter = Reporter(
+                SimpleNamespace(**parts, settings=settings, token_key=b"k", analyses=Jobs(), accesses={}), print
+            )
             async with aclosing(reporter.queue):
                 reporter.publish(run(status={"phase": "Running"}, project="shop", trigger=trigger), new=True)
                 await until(lambda: repo.check_runs)

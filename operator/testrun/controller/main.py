@@ -113,7 +113,7 @@ async def run(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         database = stack.enter_context(closing(await open_database(settings.database)))
         kube = await stack.enter_async_context(Kube.in_cluster())
-        election = Election(kube, settings.lease, settings.pod_name, settings.pod_address)
+        election = Election(kube, database, settings.lease, settings.pod_name, settings.pod_address)
         may_renew = partial(election.undisputed_for, RENEWAL_SECONDS)
         context = Context(
             settings=settings,

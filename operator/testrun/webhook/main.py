@@ -50,7 +50,7 @@ async def run(settings: Settings) -> None:
                 await dispatcher.decide()
 
         dispatcher = Dispatcher(context)
-        election = Election(context.kube, settings.lease, settings.pod_name, settings.pod_address)
+        election = Election(context.kube, context.database, settings.lease, settings.pod_name, settings.pod_address)
         await stack.enter_async_context(election.standing())
         await stack.enter_async_context(election.whenever_leading(lead))
         # It stops first, so that the deliveries under way are decided before the Lease is given back.
