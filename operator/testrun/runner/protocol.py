@@ -63,6 +63,8 @@ PLAYWRIGHT_JSON = "playwright.json"
 UPLOAD = "upload.tar.gz"  # the source of a run that has spec.source.upload
 
 Framework = Literal["playwright", "pytest"]
+# An entry of spec.quarantine: a digest of its file and title, which could outgrow a Secret; its project; its viewport.
+Quarantined = tuple[str, str | None, str | None]
 
 
 def blob_path(shard: int, turn: int) -> str:
@@ -104,6 +106,7 @@ class Assignment:
     workers: int | None = None
     forbid_only: bool = False  # the default for a config that does not set `forbidOnly`
     quarantine: bool = False  # some failures do not count, so the framework leaves its limit on them to the operator
+    quarantined: list[Quarantined] = field(default_factory=list)
     session: bool = False
     evidence: dict[str, Any] | None = None  # spec.evidence
     fork: bool = False  # the commit chooses its submodules, so they get no credential

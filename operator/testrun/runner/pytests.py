@@ -26,6 +26,7 @@ MODULES = (
     "masking",
     "session",
     "sharing",
+    "teardowns",
 )
 
 

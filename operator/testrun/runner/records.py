@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from testrun.runner import ending, protocol, results, scrubbing
+from testrun.runner import ending, protocol, quarantine, results, scrubbing, teardowns
 from testrun.runner.channel import Record
 from testrun.runner.pod import Pod
 from testrun.runner.problems import ProblemError
@@ -38,6 +38,9 @@ class Translator:
         self._attempts: defaultdict[str, list[results.Attempt]] = defaultdict(list)
         self._unsettled: dict[str, protocol.Outcome] = {}
         self._share: set[str] | None = None
+        self._tests: dict[str, protocol.TestCase] = {}
+        self._is_quarantined = quarantine.matcher(pod.assignment.quarantined, viewport)
+        self._fail_on_flaky = False
         self.progress = ending.Progress()
         self.problem: protocol.Problem | None = None  # that the framework could not report itself
         self.first_test_at: float | None = None  # of its own share, on the monotonic clock
@@ -54,7 +57,10 @@ class Translator:
             case "loading" if progress.stage == "setup":
                 progress.stage = "loading"
             case "listing":
-                self._share = set(self._outlets.share(self._listing(record)))
+                listing = self._listing(record)
+                self._tests |= {test.id: test for test in listing.tests}
+                self._fail_on_flaky = listing.fail_on_flaky
+                self._share = set(self._outlets.share(listing))
             case "plan" if record["tests"] or not progress.errors:  # a failed start also ends in an empty plan
                 progress.stage = "testing"
                 self._plan(record["tests"])
@@ -71,9 +77,8 @@ class Translator:
                 self.problem = self.problem or protocol.Problem("LoadFailed", self._redactor.text(record["message"]))
             case "released":
                 self._send(protocol.Released([self._id(each) for each in record["ids"]]))
-            case "error" if len(progress.errors) < _MAX_ERRORS:
-                progress.errors.append(self._failure(record, self._redactor))
-                self._send(protocol.Noted(errors=progress.errors[-1:]))
+            case "error":
+                self._note(self._failure(record, self._redactor))
             case "end":
                 progress.status = record["status"]
 
@@ -115,6 +120,7 @@ class Translator:
         if self._share is None and tests:
             raise ProblemError("RunnerFailed", "This version of the framework did not let the runner list its tests.")
         more = [self._test_case(test) for test in tests if self._id(test["id"]) not in (self._share or ())]
+        self._tests |= {test.id: test for test in more}
         for start in range(0, len(more), _TESTS_PER_EVENT):
             self._send(protocol.Planned(more[start : start + _TESTS_PER_EVENT]))
 
@@ -123,7 +129,22 @@ class Translator:
         self._unsettled.pop(test_id, None)
         if result.outcome in ("running", "retrying"):
             self._unsettled[test_id] = result.outcome
+        elif any(failed := [attempt.teardowns for attempt in self._attempts[test_id] if attempt.failed]):
+            self._judge_teardowns(result, failed)
         self._send(result)
+
+    def _judge_teardowns(self, result: protocol.Result, failed: list[list[teardowns.Teardown]]) -> None:
+        """Before the result is sent, so that a lost pod cannot leave the excuse without the error."""
+        is_quarantined = self._is_quarantined
+        if is_quarantined(self._tests[result.test_id]) and (
+            error := teardowns.unexcused(failed, result.outcome, is_quarantined, fail_on_flaky=self._fail_on_flaky)
+        ):
+            self._note(error)
+
+    def _note(self, error: protocol.Failure) -> None:
+        if len(self.progress.errors) < _MAX_ERRORS:
+            self.progress.errors.append(error)
+            self._send(protocol.Noted(errors=[error]))
 
     def _test_case(self, test: Record) -> protocol.TestCase:
         title = self._redactor.text(strip_ansi(" › ".join(title for title in test["titles"] if title)))
@@ -146,7 +167,12 @@ class Translator:
             errors=[self._failure(error, redactor) for error in record["errors"]],
             attachments=[path for path in paths if path],
             evidence=self._sightings.take(record["id"]),
+            teardowns=[self._teardown(each, redactor) for each in record.get("teardowns", ())],
         )
+
+    def _teardown(self, record: Record, redactor: Redactor) -> teardowns.Teardown:
+        served = [self._tests[self._id(test)] for test in record["served"]]
+        return teardowns.Teardown(self._failure(record["error"], redactor), served)
 
     def _failure(self, error: Record, redactor: Redactor) -> protocol.Failure:
         return ending.failure(self._root, redactor.text(error["message"]), error.get("file"), error.get("line"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from testrun.runner.protocol import Failure, Outcome, Result
 from testrun.runner.sightings import Sightings
+from testrun.runner.teardowns import Teardown
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Attempt:
     errors: list[Failure] = field(default_factory=list)
     attachments: list[str] = field(default_factory=list)
     evidence: Sightings | None = None
+    teardowns: list[Teardown] = field(default_factory=list)  # shared ones that failed; only under a quarantine
 
     @property
     def passed(self) -> bool:

@@ -17,7 +17,17 @@ from testrun.runner.source import Source, lineage
 
 STEM = "playwright.testrun.config"
 _EXTENSIONS = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")  # in the order that Playwright tries them
-_SCRIPTS = ("configure", "groups", "records", "releasing", "reporter", "shared-ids", "sharing")
+_SCRIPTS = (
+    "configure",
+    "groups",
+    "overruling",
+    "records",
+    "releasing",
+    "reporter",
+    "shared-ids",
+    "sharing",
+    "teardowns",
+)
 
 
 @dataclass(frozen=True)

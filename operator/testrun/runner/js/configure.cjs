@@ -40,6 +40,7 @@ function reporters(config) {
     // First, so that it is written even if one of theirs hangs. Early versions have no outputFile.
     ['blob', { outputFile, outputDir: path.dirname(outputFile), fileName: path.basename(outputFile) }],
     ...(theirs.some(entry => entry[0] === 'blob') ? [[require.resolve('./shared-ids.cjs')]] : []),
+    ...(settings.quarantine ? [[require.resolve('./overruling.cjs')]] : []),
     ...theirs,
     // Last, because one of theirs may overrule the status.
     [require.resolve('./reporter.cjs'), { hasSetup: hasSetup(config), ordered: isOrdered(config) }],

@@ -5,6 +5,8 @@ function ancestors(test) {
   return suites; // the root, the project, the file, and then describe blocks
 }
 
+exports.ancestors = ancestors;
+
 const isSequential = suite => suite._parallelMode === 'serial' || suite._parallelMode === 'default';
 const isParallel = suite => suite._parallelMode === 'parallel';
 const hasAllHooks = suite => suite._hooks.some(hook => hook.type === 'beforeAll' || hook.type === 'afterAll');

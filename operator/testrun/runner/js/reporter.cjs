@@ -1,10 +1,12 @@
 // Passes on what Playwright says, as it happens. What it means is decided in results.py and ending.py.
 const fs = require('fs');
 const path = require('path');
+const { wasOverruled } = require('./overruling.cjs');
 const { describeTest, record } = require('./records.cjs');
 const releasing = require('./releasing.cjs');
 const settings = require('./settings.json');
 const sharing = require('./sharing.cjs');
+const failedTeardowns = require('./teardowns.cjs');
 
 const EXTENSIONS = {
   'application/json': '.json',
@@ -22,6 +24,8 @@ function describeError(error) {
   // Twice what the operator takes, because colour codes are still to be removed.
   return { message: message.slice(0, 2 * settings.maxText), file: error.location?.file, line: error.location?.line };
 }
+
+const describeTeardown = ({ error, served }) => ({ error: describeError(error), served: served.map(test => test.id) });
 
 const hasPreprocess = ({ version }) => Number(version.split('.')[1]) >= 62;
 
@@ -76,6 +80,7 @@ module.exports = class {
       mayRetry: result.retry < test.retries,
       duration: result.duration,
       errors: result.errors.map(describeError),
+      teardowns: settings.quarantine ? failedTeardowns(test, result).map(describeTeardown) : undefined,
       attachments: result.attachments.flatMap(attachment => this.asFile(attachment)),
     });
   }
@@ -85,6 +90,9 @@ module.exports = class {
   }
 
   onEnd(result) {
+    if (result.status === 'failed' && wasOverruled(result)) {
+      this.onError({ message: "A reporter set the run's status to failed, which the quarantine does not excuse." });
+    }
     record({ type: 'end', status: result.status });
   }
 

@@ -18,6 +18,7 @@ from .distribution import Distribution
 from .interrupts import Interrupts
 from .listing import Listing
 from .session import Session
+from .teardowns import Teardowns
 
 _CHANNEL = pytest.StashKey[Channel]()
 _ARGUMENTS = pytest.StashKey[list[str]]()
@@ -58,7 +59,9 @@ def _set_up(config: pytest.Config, channel: Channel) -> None:
     listing = Listing(channel)
     artifacts = Artifacts(config, channel, config.stash[_ARGUMENTS])
     interrupts = Interrupts(channel)
-    plugins = [channel.masking, listing, artifacts, interrupts, Attempts(channel, listing, artifacts)]
+    teardowns = Teardowns(listing)
+    attempts = Attempts(channel, listing, artifacts, teardowns)
+    plugins = [channel.masking, listing, artifacts, interrupts, teardowns, attempts]
     if not is_worker:
         session = Session(channel, listing, interrupts, max_failures)
         plugins.append(session)

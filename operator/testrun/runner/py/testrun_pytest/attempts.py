@@ -12,6 +12,7 @@ import pytest
 from .artifacts import Artifacts
 from .channel import Channel, Record
 from .listing import Listing
+from .teardowns import Teardowns, grouped
 
 _VARIABLE = "TESTRUN_TEST"
 _MOST_ERRORS = 10
@@ -38,17 +39,16 @@ def statuses(reports: Sequence[pytest.TestReport]) -> tuple[str, str]:
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:
-    """Soft assertions, and several failed teardowns, come as an exception group."""
-    if any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):
-        for inner in getattr(error, "exceptions", ()):
+    if members := grouped(error):
+        for inner in members:
             yield from _leaves(inner)
     else:
         yield error
 
 
 class Attempts:
-    def __init__(self, channel: Channel, listing: Listing, artifacts: Artifacts) -> None:
-        self._channel, self._listing, self._artifacts = channel, listing, artifacts
+    def __init__(self, channel: Channel, listing: Listing, artifacts: Artifacts, teardowns: Teardowns) -> None:
+        self._channel, self._listing, self._artifacts, self._teardowns = channel, listing, artifacts, teardowns
         self._item: pytest.Item | None = None
         self._reports: list[pytest.TestReport] | None = None  # None between attempts
 
@@ -70,6 +70,12 @@ class Attempts:
         outcome = yield
         if call.excinfo and not outcome.excinfo and (report := outcome.get_result()).failed:
             report.testrun_errors = self._errors(call.excinfo.value, report)
+            if call.when == "teardown" and self._channel.settings.get("quarantine"):
+                report.testrun_teardowns = [
+                    {"error": {**each, "message": self._message(report, each["message"])}, "served": served}
+                    for error, served in self._teardowns.failed(call.excinfo.value)
+                    for each in self._errors(error, report)
+                ]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._reports is not None:
@@ -105,6 +111,7 @@ class Attempts:
             mayRetry=any(map(_is_rerun, reports)),
             duration=1000 * sum(report.duration for report in reports if not hasattr(report, "context")),
             errors=errors[:_MOST_ERRORS],
+            teardowns=[each for report in reports for each in getattr(report, "testrun_teardowns", ())],
             attachments=self._artifacts.take(self._item),
         )
 
