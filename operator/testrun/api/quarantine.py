@@ -1,17 +1,12 @@
 """Tests that run and are shown, but do not decide the verdict."""
 
-import posixpath
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from pydantic import Field
 
 from testrun.api.base import Model
+from testrun.runner import quarantine
 from testrun.runner.protocol import MAX_TEXT_CHARS, TestCase
-
-
-def _plain(title: str) -> str:
-    return " ".join(title.replace("›", ">").split())
 
 
 class QuarantinedTest(Model):
@@ -28,8 +23,5 @@ class QuarantinedTest(Model):
 
 
 def matcher(entries: Iterable[QuarantinedTest] | None, viewport: str) -> Callable[[TestCase], bool]:
-    projects = defaultdict(set)
-    for entry in entries or ():
-        if entry.viewport in (None, viewport):
-            projects[posixpath.normpath(entry.file.strip()), _plain(entry.title)].add(entry.project)
-    return lambda test: not {None, test.project}.isdisjoint(projects.get((test.file, _plain(test.title)), ()))
+    named = (quarantine.entry(each.file, each.title, each.project, each.viewport) for each in entries or ())
+    return quarantine.matcher(named, viewport)
