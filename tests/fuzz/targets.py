@@ -17,6 +17,7 @@ from urllib.parse import urljoin, urlsplit
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
+from testrun.adapters import listings
 from testrun.adapters.database import catalog, plans, results, runs
 from testrun.adapters.database.engine import Database
 from testrun.api import payloads
@@ -311,7 +312,8 @@ def _take(db, sent):
     runs.save(db, _RUN)
     with runners._refusals():
         results.record(db, _RUN, 0, protocol.Batch("pod-0", 0, []), builders.T0)
-        plans.share(db, _RUN, 0, runners._LISTING.validate_json(json.dumps(sent.get("listing"))), builders.T0)
+        listing, listed = listings.read(io.BytesIO(json.dumps(sent.get("listing")).encode()))
+        list(plans.share(db, _RUN, 0, listing, listed, builders.T0))
         results.record(db, _RUN, 0, runners._BATCH.validate_json(json.dumps(sent.get("batch"))), builders.T0)
     seen = builders.seen(_RUN, pods=[builders.pod()], progress=results.progress_of(db, _RUN))
     run = _RUN.model_copy(update={"status": lifecycle.decide(seen).status})
@@ -323,7 +325,7 @@ def _take(db, sent):
     if run.status.summary:
         check.for_run(builders.project(), run, reporter._findings(db, run))
     for render in (reports.results, reports.junit, reports.text, reports.html) if run.status.finished else ():
-        "".join(render(run, results.each_test(db, run.metadata.uid))).encode()
+        "".join(render(run, list(results.each_test(db, run.metadata.uid)))).encode()
     catalog.find(db, "ns", "run").model_dump_json()
     catalog.results_of(db, run, limit=10).model_dump_json()
     raise _UndoError

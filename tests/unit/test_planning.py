@@ -25,9 +25,14 @@ def history(**seconds):
     return {name: Past(1000 * each, False, "") for name, each in seconds.items()}
 
 
+def planned(suite, past, shards):
+    pasts = [past.get(test.id) for test in [*suite.tests, *suite.repeated]]
+    return sorted(planning.plan(suite, suite.tests, pasts, shards), key=lambda each: each.position)
+
+
 def shares(suite, past, shards):
     found = defaultdict(list)
-    for test, index, _ in planning.plan(suite, suite.tests, past, range(shards)):
+    for test, index, *_ in planned(suite, past, range(shards)):
         found[index].append(test.id)
     return dict(found)
 
@@ -45,9 +50,10 @@ def suite_of(rows, workers=1, **more):
 @given(rows, st.sets(st.integers(0, 20), min_size=1, max_size=6), st.integers(0, 4))
 def test_every_plan_holds_each_test_once_and_splits_no_group(rows, shards, workers):
     suite, past = suite_of(rows, workers, **SETUP)
-    plan = planning.plan(suite, suite.tests, past, sorted(shards))
+    plan = planned(suite, past, sorted(shards))
     assert Counter(each.test.id for each in plan) == Counter(test.id for test in suite.tests)
     assert {each.shard for each in plan} <= shards
+    assert [each.position for each in plan] == list(range(len(plan)))
     for group in {test.group for test in suite.tests}:
         places = [n for n, each in enumerate(plan) if each.test.group == group]
         assert len({plan[n].shard for n in places}) == 1
@@ -59,7 +65,7 @@ def test_every_plan_holds_each_test_once_and_splits_no_group(rows, shards, worke
 def test_no_shard_could_give_its_shortest_group_to_another_and_end_sooner(rows, shards):
     suite, past = suite_of(rows)
     groups = [Counter() for _ in range(shards)]
-    for test, index, estimate in planning.plan(suite, suite.tests, past, range(shards)):
+    for test, index, _, estimate in planned(suite, past, range(shards)):
         groups[index][test.group] += estimate
     lightest = min(each.total() for each in groups)
     assert all(each.total() - min(each.values()) <= lightest for each in groups if each)
@@ -85,7 +91,7 @@ def test_failures_go_first_and_then_changed_specs():
 
 def test_an_unseen_test_weighs_as_its_neighbours():
     tests = [listed("slow"), listed("beside"), listed("quick", file="b"), listed("elsewhere", file="c")]
-    found = planning.estimates(tests, history(slow=10, quick=2))
+    found = {each.test.id: each.estimate_ms for each in planned(listing(tests), history(slow=10, quick=2), [0])}
     assert (found["beside"], found["quick"] < found["elsewhere"] < found["slow"]) == (found["slow"], True)
 
 
@@ -93,7 +99,8 @@ def test_an_unseen_test_weighs_as_its_neighbours():
 def test_a_rerun_has_every_failure_with_its_block_and_a_reason_for_failed_setup(rows, setup_failed):
     tests = [listed(str(n), project=project, block=f"{project}{block}") for n, (block, project, *_) in enumerate(rows)]
     kept = {str(n) for n, row in enumerate(rows) if row[3]} | (set() if setup_failed else {"login"})
-    again = planning.to_rerun(listing(tests, **SETUP), kept)
+    unkept = [test for test in [*tests, *SETUP["repeated"]] if test.id not in kept]
+    again = list(filter(planning.to_rerun(listing([], **SETUP), tests, unkept), tests))
     failed_blocks = {test.block for test in tests if test.id not in kept}
     assert {test for test in tests if test.block in failed_blocks} <= set(again)
     assert len({test.block for test in again} - failed_blocks) <= setup_failed

@@ -59,7 +59,8 @@ class World:
             if told.action == "wait":
                 continue
             tests = self.tests(told.viewport)
-            waiting = plans.share(self.db, self.run, index, Listing(name, turn, told.viewport, tests), self.now).tests
+            listing = Listing(name, turn, told.viewport, [])
+            waiting = list(plans.share(self.db, self.run, index, listing, tests, self.now))
             group_of, begun = {test.id: test.group for test in tests}, set()
             setup = protocol.TestCase(protocol.in_viewport("setup", told.viewport), "", "", 1, "setup")
             send(*([Planned([setup]), Result(setup.id, "passed")] if waiting else []))
@@ -216,19 +217,40 @@ def test_shards_that_list_different_tests_are_refused_with_their_names(within):
     within(check)
 
 
+def test_a_test_that_is_listed_twice_is_refused_even_if_two_shards_would_get_it(within):
+    def check(db):
+        with pytest.raises(RefusedError, match="planned twice"):
+            World(db, shards=2, tests=lambda viewport: suite(viewport)[-1:] * 2).finish()
+
+    within(check)
+
+
+def test_a_duration_is_remembered_half_and_half_with_the_earlier_ones(within):
+    def check(db):
+        for name, result in (("first", Result("h0", "failed", 1, 3001)), ("second", Result("h0", "passed", 1, 1000))):
+            world = World(db, name=name, project="shop")
+            world.step(0), world.step(0)
+            results.record(db, world.run, 0, Batch("pod-0", world.progress.shards[0].next_event, [result]), world.now)
+            history.remember(db, world.run, world.now)
+        assert list(history.of_tests(db, world.run, suite("")[-2:])) == [None, (2000, False, "")]
+
+    within(check)
+
+
 def test_history_stays_within_its_scope_and_a_fork_writes_none(within):
     def check(db):
         world = World(db, failing=["h0"], project="shop")
         world.finish()
         fork = run(project="shop", trigger={"event": "pull_request", "commit": "a" * 40, "fork": True})
         history.remember(db, fork, world.now)
-        assert history.of_tests(db, world.run) == {}
+        last = suite("")[-1:]
+        assert list(history.of_tests(db, world.run, last)) == [None]
 
         history.remember(db, world.run, world.now)
-        assert history.of_tests(db, fork)["h0"][:2] == (3000, True)
+        assert next(history.of_tests(db, fork, last))[:2] == (3000, True)
         assert history.profile(db, world.run).total_ms == 36_000
         assert history.profile(db, run(project="shop", args=["--grep=a"])).total_ms == 0
         for other in (run(project="other"), run(), run(project="shop", meta={"namespace": "other"})):
-            assert history.of_tests(db, other) == {}
+            assert list(history.of_tests(db, other, last)) == [None]
 
     within(check)

@@ -6,6 +6,7 @@ These agree with the verdict. They are generators, so a large suite is never hel
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -31,6 +32,7 @@ _TEMPLATES = Environment(
     autoescape=select_autoescape(["html", "xml"]),
     finalize=_printable,
     undefined=StrictUndefined,
+    auto_reload=False,
     trim_blocks=True,
     lstrip_blocks=True,
     keep_trailing_newline=True,
@@ -61,9 +63,28 @@ def html(run: TestRun, tests: Iterable[TestRecord]) -> Iterator[str]:
     return _render("report.html", run, tests=tests)
 
 
+def _by_file(tests: Iterable[TestRecord]) -> Iterator[tuple[str, Iterator[TestRecord]]]:
+    return groupby(tests, key=lambda test: test.file)
+
+
+def _tally(tests: Iterable[TestRecord]) -> Json:
+    shown: Counter[str] = Counter()
+    duration_ms = 0
+    for test in tests:
+        shown[test.shown] += 1
+        duration_ms += test.duration_ms
+    return {
+        "tests": shown.total(),
+        "failures": shown["failed"],
+        "errors": sum(shown[outcome] for outcome in UNFINISHED),
+        "skipped": shown["skipped"] + shown["quarantined"],
+        "time": duration_ms / 1000,
+    }
+
+
 def junit(run: TestRun, tests: Iterable[TestRecord]) -> Iterator[str]:
-    """`tests` come ordered by file."""
-    files = ((file, list(members)) for file, members in groupby(tests, key=lambda test: test.file))
+    """`tests` come ordered by file. They are read twice, as each file begins with its counts."""
+    files = zip((_tally(members) for _, members in _by_file(tests)), _by_file(tests), strict=True)
     # A reader of JUnit counts failures, so an ending that no failed test explains gets a case of its own.
     unexplained = run.status.phase != Phase.PASSED and run.status.reason != "TestsFailed"
     return _render("junit.xml", run, files=files, unexplained=unexplained, unfinished=UNFINISHED)

@@ -1,20 +1,22 @@
 """Where runners report. `testrun.runner.protocol` describes the requests."""
 
+import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
+from sqlalchemy import Connection
 from sqlalchemy.exc import DataError, IntegrityError
 
-from testrun.adapters import jsonlog
+from testrun.adapters import jsonlog, listings, scratch
 from testrun.adapters.artifacts import Artifacts
-from testrun.adapters.database import plans, results, runs
+from testrun.adapters.database import bulk, plans, results, runs
 from testrun.adapters.database.engine import Database
 from testrun.adapters.sessions import Keeper
 from testrun.adapters.vaults import Vault
@@ -33,7 +35,7 @@ T = TypeVar("T")
 
 RUN_ROUTE = "/runner/v1/runs/{uid}"
 
-_BATCH, _IDLE, _LISTING = TypeAdapter(protocol.Batch), TypeAdapter(protocol.Idle), TypeAdapter(protocol.Listing)
+_BATCH, _IDLE = TypeAdapter(protocol.Batch), TypeAdapter(protocol.Idle)
 _FAILURES_SHOWN_AT_ONCE = 3
 _HEARTBEAT_BYTES = 512
 
@@ -46,6 +48,34 @@ def _unless_closed(found: T | None) -> T:
 
 def _json(answer: object) -> web.Response:
     return web.Response(body=to_json(answer), content_type="application/json")
+
+
+async def _receive(request: web.Request, file: IO[bytes], limit: int) -> None:
+    async for chunk in request.content.iter_any():
+        if (size := file.tell() + len(chunk)) > limit:
+            raise web.HTTPRequestEntityTooLarge(limit, size)
+        file.write(chunk)
+
+
+def _dump(file: IO[bytes], answer: protocol.Share | protocol.Ledger, tests: Iterable[object]) -> None:
+    """Writes `answer` with these in place of its last field, which is empty."""
+    file.write(to_json(answer).removesuffix(b"]}"))
+    for number, some in enumerate(bulk.pieces(tests)):
+        file.write(b"," * bool(number) + to_json(some)[1:-1])
+    file.write(b"]}")
+
+
+async def _send(request: web.Request, file: IO[bytes]) -> web.StreamResponse:
+    size = file.tell()
+    if size <= scratch.SMALL_BYTES:
+        file.seek(0)
+        return web.Response(body=file.read(), content_type="application/json")
+    response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": str(size)})
+    with contextlib.suppress(ConnectionError):  # the runner asks again
+        await response.prepare(request)
+        async for chunk in scratch.content(file):
+            await response.write(chunk)
+    return response
 
 
 @contextlib.contextmanager
@@ -67,13 +97,8 @@ def _refusals() -> Iterator[None]:
         raise kind(text=str(error)) from None
 
 
-async def _heartbeat(request: web.Request) -> protocol.Batch | None:
-    """It shares a transaction with those of other runs, so it must be small."""
-    if 0 < (request.content_length or 0) <= _HEARTBEAT_BYTES and "Content-Encoding" not in request.headers:
-        with contextlib.suppress(ValidationError):
-            batch = _BATCH.validate_json(await request.read())
-            return None if batch.events else batch
-    return None
+def _is_within(request: web.Request, size: int) -> bool:
+    return 0 < (request.content_length or 0) <= size and "Content-Encoding" not in request.headers
 
 
 def _is_news(run: TestRun, shard: Shard, batch: protocol.Batch) -> bool:
@@ -121,35 +146,74 @@ class RunnerEndpoint:
         jsonlog.about(run)
         return run
 
+    async def _message(self, request: web.Request, kind: TypeAdapter[T]) -> T:
+        """A closed run is refused before anything large is read, and whatever is wrong with the body."""
+        self._authorized_uid(request)
+        if _is_within(request, scratch.SMALL_BYTES):
+            with contextlib.suppress(ValidationError):
+                return kind.validate_json(await request.read())
+        await self.open_run(request)
+        return kind.validate_json(await request.read())
+
+    async def _if_open(
+        self, request: web.Request, work: Callable[[Connection, TestRun], T], *, writes: bool = True
+    ) -> tuple[TestRun, T]:
+        """Finds the run in the transaction that does the work, which saves one."""
+        uid, run = self._authorized_uid(request), None
+
+        def find_and_work(db: Connection) -> tuple[TestRun, T] | None:
+            nonlocal run
+            run = runs.find_open(db, uid)
+            return (run, work(db, run)) if run else None
+
+        try:
+            return _unless_closed(await (self.database.write if writes else self.database.read)(find_and_work))
+        finally:
+            if run:
+                jsonlog.about(run)
+
     async def _events(self, request: web.Request) -> web.Response:
         uid, index = self._authorized_uid(request), int(request.match_info["index"])
         with _refusals():
-            if batch := await _heartbeat(request):
+            batch, now = await self._message(request, _BATCH), datetime.now(UTC)
+            # A heartbeat shares a transaction with those of other runs, so it must be small.
+            if not batch.events and _is_within(request, _HEARTBEAT_BYTES):
                 run, shard = _unless_closed(await self._heartbeats.record(uid, index, batch))
             else:
-                run = await self.open_run(request)
-                batch = _BATCH.validate_json(await request.read())
-                shard = await self.database.write(results.record, run, index, batch, datetime.now(UTC))
+                run, shard = await self._if_open(request, lambda db, run: results.record(db, run, index, batch, now))
         if _is_news(run, shard, batch):
             self.on_news(run.metadata.uid)
         stop = run.status.finished or shard.loss is not None
         return _json(protocol.Reply(stop, shard.merges, shard.asked.tests if shard.asked else []))
 
     async def _next(self, request: web.Request) -> web.Response:
-        run, index = await self.open_run(request), int(request.match_info["index"])
+        index = int(request.match_info["index"])
         with _refusals():
-            idle = _IDLE.validate_json(await request.read())
-            return _json(await self.database.write(plans.next_for, run, index, idle, datetime.now(UTC)))
+            idle, now = await self._message(request, _IDLE), datetime.now(UTC)
+            _, told = await self._if_open(request, lambda db, run: plans.next_for(db, run, index, idle, now))
+        return _json(told)
 
-    async def _share(self, request: web.Request) -> web.Response:
+    async def _share(self, request: web.Request) -> web.StreamResponse:
         run, index = await self.open_run(request), int(request.match_info["index"])
-        with _refusals():
-            listing = _LISTING.validate_json(await request.clone(client_max_size=protocol.MAX_LISTING_BYTES).read())
-            return _json(await self.database.write(plans.share, run, index, listing, datetime.now(UTC)))
+        # The transaction meets only files, so it never waits for a runner.
+        with _refusals(), scratch.file() as body, scratch.file() as answer:
+            await _receive(request, body, protocol.MAX_LISTING_BYTES)
+            is_small = body.tell() <= scratch.SMALL_BYTES
+            listing, listed = listings.read(body) if is_small else await asyncio.to_thread(listings.read, body)
+            now = datetime.now(UTC)
+            await self.database.write(
+                lambda db: _dump(answer, protocol.Share([]), plans.share(db, run, index, listing, listed, now))
+            )
+            return await _send(request, answer)
 
-    async def _ledger(self, request: web.Request) -> web.Response:
-        run = await self.open_run(request)
-        return _json(await self.database.read(results.ledger, run.metadata.uid))
+    async def _ledger(self, request: web.Request) -> web.StreamResponse:
+        def dump(db: Connection, run: TestRun) -> None:
+            blobs, entries = results.ledger(db, run.metadata.uid)
+            _dump(answer, protocol.Ledger(blobs, []), entries)
+
+        with scratch.file() as answer:
+            await self._if_open(request, dump, writes=False)
+            return await _send(request, answer)
 
     async def _upload(self, request: web.Request) -> web.Response:
         run = await self.open_run(request)

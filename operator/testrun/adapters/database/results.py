@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -45,11 +46,13 @@ from testrun.core.progress import (
     TestRecord,
 )
 from testrun.runner import sightings
-from testrun.runner.protocol import Batch, Entry, Event, Failure, Ledger, Outcome, Planned, Released, Result
+from testrun.runner.protocol import Batch, Blob, Entry, Event, Failure, Outcome, Planned, Released, Result
 from testrun.runner.sightings import Sightings
 
 _SIGHTINGS = TypeAdapter(Sightings)
 _SAMPLES = 10
+_FIELDS = tuple(field.name for field in fields(TestRecord))
+_fields_of = itemgetter(*_FIELDS)
 
 _uid, _index = bindparam("uid", type_=String), bindparam("index", type_=Integer)
 _severity = case({outcome: rank for rank, outcome in enumerate(BEST_TO_WORST)}, value=tests.c.outcome)
@@ -65,6 +68,11 @@ _displaced = select(_ranked).where(_ranked.c.place > 1).subquery()
 COUNTED = select(tests).where(_OF_RUN, tuple_(*tests.c[_KEY]).not_in(select(*_displaced.c[_KEY])))
 
 SOURCE_ORDER = tests.c["file", "line", "title", "project", "id"]
+
+_RECORDS = COUNTED.with_only_columns(*tests.c[_FIELDS]).order_by(*SOURCE_ORDER)
+_ENTRIES = _RECORDS.where(tests.c.shard != CARRIED).with_only_columns(
+    *(tests.c["failure" if field.name == "error" else field.name] for field in fields(Entry))
+)
 
 _KIND = ("outcome", "viewport", "quarantined")
 _signed = union_all(
@@ -146,10 +154,12 @@ def carry_over(db: Connection, source: str, uid: str) -> None:
     if shards.of_run(db, uid):
         return  # it is under way already
     db.execute(delete(tests).where(_IS_CARRIED), {"uid": uid})
-    rows, content = [], Progress.of(shards.of_run(db, source)).content
-    for row in db.execute(COUNTED, {"uid": source}).mappings():
-        place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
-        rows.append({**row, **place, "digest": content, **({} if row["outcome"] in ACCEPTED else plans.NO_RESULT)})
+    content = Progress.of(shards.of_run(db, source)).content
+    place = {"run": uid, "shard": CARRIED, "turn": UNHANDED, "group": None, "position": None, "attachments": None}
+    rows = (
+        {**row._asdict(), **place, "digest": content, **({} if row.outcome in ACCEPTED else plans.NO_RESULT)}
+        for row in bulk.each(db, COUNTED, {"uid": source})
+    )
     bulk.insert_all(db, tests, rows)
 
 
@@ -207,24 +217,21 @@ def evidence_of(db: Connection, run: TestRun) -> dict[str, Sightings]:
     found = {}
     for viewport in run.spec.viewport_names:
         of_tests = COUNTED.with_only_columns(tests.c.evidence).where(tests.c.viewport == viewport, ~tests.c.quarantined)
-        stored = db.scalars(of_tests.where(tests.c.evidence.is_not(None)), {"uid": uid})
+        stored = (seen for (seen,) in bulk.each(db, of_tests.where(tests.c.evidence.is_not(None)), {"uid": uid}))
         outside = [shard.evidence[viewport] for shard in everyone if viewport in shard.evidence]
         found[viewport] = sightings.merge(chain(map(_SIGHTINGS.validate_python, stored), outside))
     return found
 
 
-def ledger(db: Connection, uid: str) -> Ledger:
-    entries = [
-        Entry(
-            *(test.id, test.project, test.file, test.line, test.title, test.viewport, test.shard, test.turn),
-            *(test.outcome, test.attempts, test.duration_ms),
-            error=test.failure.message if test.failure else "",
-            attachments=list(test.attachments),
-        )
-        for test in each_test(db, uid)
-        if test.shard != CARRIED
-    ]
-    return Ledger(Progress.of(shards.of_run(db, uid)).blobs, entries)
+def ledger(db: Connection, uid: str) -> tuple[list[Blob], Iterator[Entry]]:
+    """The parts of a Ledger. Its tests are to be read within the transaction."""
+    return Progress.of(shards.of_run(db, uid)).blobs, map(_as_entry, bulk.each(db, _ENTRIES, {"uid": uid}))
+
+
+def _as_entry(row: Sequence[Any]) -> Entry:
+    *values, failure, attachments = row
+    values += [failure["message"] if failure else "", attachments or []]
+    return Entry(*values)
 
 
 def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int) -> list[TestRecord]:
@@ -238,19 +245,18 @@ def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: 
 
 @lru_cache(maxsize=256)  # building it costs more than running it
 def _in_source_order(outcome: Outcome | None, limit: int | None, quarantined: bool | None) -> Executable:
-    query = COUNTED.where(tests.c.outcome == outcome) if outcome else COUNTED
+    query = _RECORDS.where(tests.c.outcome == outcome) if outcome else _RECORDS
     if quarantined is not None:
         query = query.where(tests.c.quarantined == quarantined)
-    return query.order_by(*SOURCE_ORDER).limit(limit)
+    return query.limit(limit)
 
 
 def each_test(
     db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None, quarantined: bool | None = None
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
-    query = _in_source_order(outcome, limit, quarantined)
-    with db.execute(query, {"uid": uid}, execution_options={} if limit else {"yield_per": 500}) as rows:
-        yield from map(as_record, rows)
+    query, values = _in_source_order(outcome, limit, quarantined), {"uid": uid}
+    return map(as_record, db.execute(query, values).all() if limit else bulk.each(db, query, values))
 
 
 def of_test(db: Connection, uid: str, test: str) -> TestRecord:
@@ -258,19 +264,7 @@ def of_test(db: Connection, uid: str, test: str) -> TestRecord:
 
 
 def as_record(row: Row[Any]) -> TestRecord:
-    return TestRecord(
-        id=row.id,
-        project=row.project,
-        file=row.file,
-        line=row.line,
-        title=row.title,
-        outcome=row.outcome,
-        shard=row.shard,
-        attempts=row.attempts,
-        duration_ms=row.duration_ms,
-        failure=row.failure and Failure(**row.failure),
-        attachments=row.attachments or (),
-        viewport=row.viewport,
-        turn=row.turn,
-        quarantined=row.quarantined,
-    )
+    values = dict(zip(_FIELDS, _fields_of(row._mapping), strict=True))
+    values["failure"] = values["failure"] and Failure(**values["failure"])
+    values["attachments"] = values["attachments"] or ()
+    return TestRecord(**values)

@@ -5,9 +5,8 @@
     <testcase classname="TestRun" name="{{ name }}"><error type="{{ status.reason }}" message="{{ status.message }}"/></testcase>
   </testsuite>
 {% endif %}
-{% for file, tests in files %}
-  {% set outcomes = tests|map(attribute="shown")|list %}
-  <testsuite name="{{ file }}" tests="{{ tests|length }}" failures="{{ outcomes.count('failed') }}" errors="{{ outcomes|select('in', unfinished)|list|length }}" skipped="{{ outcomes.count('skipped') + outcomes.count('quarantined') }}" time="{{ tests|sum(attribute='duration_ms') / 1000 }}">
+{% for tally, (file, tests) in files %}
+  <testsuite name="{{ file }}" tests="{{ tally.tests }}" failures="{{ tally.failures }}" errors="{{ tally.errors }}" skipped="{{ tally.skipped }}" time="{{ tally.time }}">
   {% for test in tests %}
     {% set error = test.failure.message if test.failure else "" %}
     <testcase classname="{{ file }}" name="{{ test.label }}{{ test.title }}" file="{{ file }}" line="{{ test.line }}" time="{{ test.duration_ms / 1000 }}">
