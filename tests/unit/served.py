@@ -109,6 +109,19 @@ class Kubernetes:
             return response
 
 
+class Direct(Transport):
+    """As a script reaches the API: at its own address, with one token."""
+
+    def __init__(self, session, url, token):
+        self._session, self._url, self._token = session, url, token
+
+    async def _prepare(self, *, files):
+        return self._url, {"headers": {"Authorization": f"Bearer {self._token}"}}
+
+    async def _renew(self, refused, attempt):
+        return False
+
+
 @asynccontextmanager
 async def serve(folder, github=None, **settings):
     settings = SETTINGS.model_copy(update={"data_dir": folder} | settings)
@@ -153,7 +166,7 @@ async def serve(folder, github=None, **settings):
 
         async def api(user):
             session = await enter(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
-            return Api(Transport(session, str(http.make_url("")), user))
+            return Api(Direct(session, str(http.make_url("")), user))
 
         async def through_kubernetes(token=None):
             return await enter(Api.through(await kube_with(token), "shop"))

@@ -337,7 +337,8 @@ async def test_the_forwarder_signs_in_its_own_browser_and_gives_each_run_an_orig
         page = await browser.get(f"{local.origin}{RUN}/open")
         assert (page.content_type, await page.read()) == ("text/html", FILES["report/index.html"])
         assert (page.url.host, "Cookie" in page.request_info.headers) == ("localhost", False)
-        viewer = URL(await local.report("shop", "run", trace="attachments/trace.zip"))
+        opened = await browser.get(f"{local.origin}{RUN}/open?trace=attachments/trace.zip", allow_redirects=False)
+        viewer = URL(opened.headers["Location"])
         assert await (await browser.get(viewer.query["trace"])).read() == b"0123456789"
 
         other = URL(await local.report("shop", "other"))

@@ -6,13 +6,14 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
 
 from testrun.adapters import signin
-from testrun.adapters.transport import ThroughKubernetes, Transport
+from testrun.adapters.kube import Kube
+from testrun.adapters.transport import Transport
 from testrun.api.base import Model
 from testrun.api.exchange import (
     ROOT,
@@ -30,9 +31,6 @@ from testrun.api.resources import TestProject
 from testrun.api.views import DeliveryView, Page, RunBrief, RunDetail, TestResult, TestStats
 from testrun.core.loglines import Repeats
 from testrun.core.text import one_line
-
-if TYPE_CHECKING:
-    from testrun.adapters.kube import Kube
 
 M = TypeVar("M", bound=Model)
 
@@ -63,14 +61,14 @@ def _of(namespace: str, plural: str, *names: str) -> str:
 
 class Api:
     def __init__(self, transport: Transport) -> None:
-        self.transport, self.operator = transport, transport.operator
+        self.transport = transport
 
     @classmethod
     @asynccontextmanager
-    async def through(cls, kube: "Kube", namespace: str | None) -> AsyncIterator[Self]:
+    async def through(cls, kube: Kube, namespace: str | None) -> AsyncIterator[Self]:
         operator = await signin.find_operator(kube, namespace)
         async with kube.session() as session:
-            yield cls(ThroughKubernetes(session, kube, operator, namespace))
+            yield cls(Transport(session, kube, operator, namespace))
 
     @asynccontextmanager
     async def _open(

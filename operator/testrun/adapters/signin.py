@@ -2,20 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
+from testrun.adapters.kube import Kube
 from testrun.api.exchange import AUDIENCE, SHARED_ACCOUNT, ApiError
 from testrun.core import operators
 from testrun.core.operators import Operator
 
-if TYPE_CHECKING:  # it is slow to import, and a client with a URL needs none
-    from testrun.adapters.kube import Kube
-
 SHORTEST, LONGEST = timedelta(minutes=10), timedelta(days=365)  # the first is Kubernetes' own limit
-
-
-class NoOperatorError(ApiError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -25,14 +18,14 @@ class Token:
     account: str  # as namespace/name
 
 
-async def find_operator(kube: "Kube", namespace: str | None) -> Operator:
+async def find_operator(kube: Kube, namespace: str | None) -> Operator:
     # In any other namespace, its own administrators could add to the rules.
     rules = await kube.review("SelfSubjectRulesReview", {"namespace": "kube-system"})
     urls = [url for rule in rules.get("nonResourceRules") or [] for url in rule.get("nonResourceURLs") or []]
     found = operators.serving(urls, namespace)
     if not found:
         where = f"namespace {namespace}" if namespace else "this cluster"
-        raise NoOperatorError(404, f"No testrun operator serves {where}. Install the chart, with api.enabled.")
+        raise ApiError(404, f"No testrun operator serves {where}. Install the chart, with api.enabled.")
     if len(found) > 1:
         listed = ", ".join(f"{each.namespace}/{each.name}" for each in found)
         advice = "Two releases must not serve one namespace" if namespace else "Name a namespace with -n"
@@ -40,14 +33,14 @@ async def find_operator(kube: "Kube", namespace: str | None) -> Operator:
     return found[0]
 
 
-async def own_token(kube: "Kube") -> str:
+async def own_token(kube: Kube) -> str:
     scheme, _, token = str((await kube.request_options())["headers"].get("Authorization", "")).partition(" ")
     if scheme != "Bearer":
         raise ApiError(400, "Your kubeconfig has no token. Without --own, you get a ServiceAccount's.")
     return token
 
 
-async def issue(kube: "Kube", namespace: str | None, lifetime: timedelta, account: str | None = None) -> Token:
+async def issue(kube: Kube, namespace: str | None, lifetime: timedelta, account: str | None = None) -> Token:
     """A ServiceAccount's token that only our API accepts. Kubernetes decides who may have one."""
     if not SHORTEST <= lifetime <= LONGEST:
         raise ApiError(400, "A token lasts from 10m to 8760h.")

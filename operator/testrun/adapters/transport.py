@@ -1,22 +1,20 @@
-"""Requests to the API. The CLI sends them through the API server's proxy, with a kubeconfig."""
+"""The CLI's requests to the API, through the API server's proxy, with a kubeconfig."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
 from testrun.adapters import signin
+from testrun.adapters.kube import Kube
 from testrun.api.exchange import DISGUISED, TOKEN_HEADER, ApiError
 from testrun.core.operators import Operator
-
-if TYPE_CHECKING:
-    from testrun.adapters.kube import Kube
 
 # Streams send a blank line when they have nothing else.
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=20, sock_read=120)
@@ -28,17 +26,11 @@ def header(response: aiohttp.ClientResponse, name: str) -> str | None:
 
 
 class Transport:
-    operator: Operator | None = None
-
-    def __init__(self, session: aiohttp.ClientSession, url: str, token: str) -> None:
-        self._session, self.url, self._token = session, url.rstrip("/"), token
-
-    async def _prepare(self, *, files: bool) -> tuple[str, dict[str, Any]]:
-        """The base URL, and options for the request."""
-        return self.url, {"headers": {"Authorization": f"Bearer {self._token}"}}
-
-    async def _renew(self, refused: str, attempt: int) -> bool:
-        return False
+    def __init__(self, session: aiohttp.ClientSession, kube: Kube, operator: Operator, namespace: str | None) -> None:
+        self._session, self._kube, self.operator, self._namespace = session, kube, operator, namespace
+        self._url = kube.server.rstrip("/") + operator.proxy("api")
+        self._token, self._has_own_token = "", True
+        self._signing_in = asyncio.Lock()
 
     @asynccontextmanager
     async def open(
@@ -69,19 +61,10 @@ class Transport:
                             yield response
                             return
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"The API at {self.url} did not answer: {str(error) or 'it timed out'}") from error
-
-
-class ThroughKubernetes(Transport):
-    operator: Operator
-
-    def __init__(self, session: aiohttp.ClientSession, kube: "Kube", operator: Operator, namespace: str | None) -> None:
-        super().__init__(session, kube.server + operator.proxy("api"), token="")
-        self._kube, self.operator, self._namespace = kube, operator, namespace
-        self._has_own_token = True
-        self._signing_in = asyncio.Lock()
+            raise ApiError(0, f"The API at {self._url} did not answer: {str(error) or 'it timed out'}") from error
 
     async def _prepare(self, *, files: bool) -> tuple[str, dict[str, Any]]:
+        """The base URL, and options for the request."""
         options = await self._kube.request_options()
         if files:
             return self._kube.server + self.operator.proxy("reports"), options
@@ -92,7 +75,7 @@ class ThroughKubernetes(Transport):
             elif not self._token:
                 self._token = (await signin.issue(self._kube, self._namespace, timedelta(hours=1))).value
         options["headers"][TOKEN_HEADER] = self._token
-        return self.url, options
+        return self._url, options
 
     async def _renew(self, refused: str, attempt: int) -> bool:
         """First the token may have expired. Then it may be one that only a gateway in front of Kubernetes knows."""

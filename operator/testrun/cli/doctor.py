@@ -95,7 +95,7 @@ class _Examination:
         home, identity = None, None
         try:
             async with Api.through(self._kube, namespace) as api:
-                home = api.operator.namespace if api.operator else None
+                home = api.transport.operator.namespace
                 identity = await api.whoami()
             found.append(findings.api(identity, version("testrun-operator")))
         except (ApiError, KubeError) as error:

@@ -22,6 +22,7 @@ from testrun.api.exchange import FORWARDER_HEADER, ApiError
 from testrun.core import browsers, links
 
 _KEY = "testrun-key"
+_OWN_HEADERS = {FORWARDER_HEADER: "1"}
 _ASKED = ("Accept", "Content-Type", "If-Modified-Since", "If-None-Match", "If-Range", "Last-Event-ID", "Range")
 # The HTTP client has undone the first three, and the browser gets no cookie but ours.
 _NOT_PASSED = ("content-encoding", "content-length", "transfer-encoding", "connection", "keep-alive", "set-cookie")
@@ -42,18 +43,11 @@ class Forwarder:
     def url(self, path: str = "/") -> str:
         return str(URL(self.origin + path).update_query({_KEY: self._key}))
 
-    async def report(self, namespace: str, run: str, trace: str | None = None) -> str:
-        link = URL(links.trace(namespace, run, trace) if trace else links.report(namespace, run))
-        opening = self._api.transport.open("GET", link.path, link.raw_query_string, headers=self._own_headers)
-        async with opening as response:
+    async def report(self, namespace: str, run: str) -> str:
+        async with self._api.transport.open("GET", links.report(namespace, run), headers=_OWN_HEADERS) as response:
             if location := header(response, "Location"):
                 return await self._located(location)
             raise await refusal(response)
-
-    @property
-    def _own_headers(self) -> dict[str, str]:
-        """With only a URL, the reports are at a URL of their own."""
-        return {FORWARDER_HEADER: "1"} if self._api.operator else {}
 
     async def _listen(self, host: str, port: int, handler: _Handler) -> str:
         try:
@@ -106,7 +100,7 @@ class Forwarder:
         return await self._forward(request, files=True)
 
     async def _forward(self, request: web.BaseRequest, *, files: bool) -> web.StreamResponse:
-        headers = {name: request.headers[name] for name in _ASKED if name in request.headers} | self._own_headers
+        headers = {name: request.headers[name] for name in _ASKED if name in request.headers} | _OWN_HEADERS
         query, body = request.rel_url.raw_query_string, await request.read() or None
         response = web.StreamResponse()
         try:
