@@ -41,7 +41,7 @@ SETTINGS = {"api_requests_per_minute": 0, "reports_url": "http://*.reports.local
 
 async def main(data, storage):
     # The project has no Secret, so nothing is asked of GitHub.
-    async with GitHub.connect() as github, serve(data, github, **SETTINGS, **storage) as served:
+    async with GitHub.connect(guard=None) as github, serve(data, github, **SETTINGS, **storage) as served:
         served.add_project()
         run = await served.add_run(files=FILES, project="web")
         events = [Planned([TestCase("a", "", "a.spec.ts", 1, "a")]), Result("a", "failed", failure=Failure("why"))]

@@ -183,7 +183,7 @@ async def pull_request(folder, archives, **spec):
         async def get(*_):
             return Secret.model_validate({"metadata": metadata("github"), "data": data})
 
-        async with GitHub.connect() as client:
+        async with GitHub.connect(guard=None) as client:
             settings = SETTINGS.model_copy(update={"suggestions_enabled": True})
             parts = {"cache": cache, "database": database, "github": client, "kube": SimpleNamespace(get=get)}
             reporter = Reporter(

@@ -134,7 +134,7 @@ async def serve(folder, github=None, **settings):
             configuration.api_key = {"BearerToken": f"Bearer {token}"} if token else {}
             return Kube(await enter(client.ApiClient(configuration)))
 
-        def projects():
+        async def projects():
             bodies = [body for key, body in kubernetes.objects.items() if key[0] == "testprojects"]
             return list(map(TestProject.model_validate, bodies))
 

@@ -39,13 +39,13 @@ def answering(**answer):
     ],
 )
 async def test_an_answer_without_bound_is_refused(answer, said):
-    async with answering(**answer) as port, GitHub.connect() as github:
+    async with answering(**answer) as port, GitHub.connect(guard=None) as github:
         with pytest.raises(GitHubError, match=said):
             await github.repository(settings(f"http://127.0.0.1:{port}"), Token("token")).call("GET", "")
 
 
 async def test_an_archive_may_be_larger():
-    async with answering(body=LARGE) as port, GitHub.connect() as github:
+    async with answering(body=LARGE) as port, GitHub.connect(guard=None) as github:
         repository = github.repository(settings(f"http://127.0.0.1:{port}"), Token("token"))
         assert sum([len(chunk) async for chunk in repository.tarball("main")]) == len(LARGE)
 
@@ -54,7 +54,7 @@ async def test_nobody_waits_for_a_slow_clone_token_and_all_get_it_later(monkeypa
     monkeypatch.setattr(client, "_CLONE_TOKEN_WITHIN", 0.05)
     with standin.GitHub(latency=0.2) as host:
         host.create_repository("acme/shop", private=True)
-        async with GitHub.connect() as github, asyncio.timeout(30):
+        async with GitHub.connect(guard=None) as github, asyncio.timeout(30):
             repository = github.repository(settings(host.api_url), App(str(host.app_id), host.private_key))
 
             async def ask():

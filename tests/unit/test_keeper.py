@@ -77,7 +77,7 @@ def store(auth, secret):
 
 @pytest.fixture
 async def keeper():
-    async with Keeper.connect() as keeper:
+    async with Keeper.connect(guard=None) as keeper:
         yield keeper
 
 
@@ -199,7 +199,7 @@ async def test_a_token_that_could_not_be_saved_is_saved_though_nobody_asks_again
 
 
 async def test_a_replica_that_may_not_renew_spends_no_token_but_grants_a_living_one(auth, secret, store):
-    async with Keeper.connect(may_renew=lambda: False) as keeper:
+    async with Keeper.connect(guard=None, may_renew=lambda: False) as keeper:
         vault = SecretVault(secret, "ns", "user")
         store(auth.session(EXPIRED))
         await failure(ask(keeper, spec(auth.url), vault), "IdentityUnavailable", "Another replica")
@@ -211,7 +211,7 @@ async def test_a_replica_that_may_not_renew_spends_no_token_but_grants_a_living_
 async def test_a_cancelled_caller_and_a_shutdown_lose_no_token(auth, secret, store):
     store(auth.session(EXPIRED))
     auth.latency, secret.before_write = 0.2, [away]
-    async with Keeper.connect() as keeper:
+    async with Keeper.connect(guard=None) as keeper:
         asking = asyncio.create_task(ask(keeper, spec(auth.url), SecretVault(secret, "ns", "user")))
         while not auth.requests:
             await asyncio.sleep(0.01)
@@ -292,13 +292,25 @@ async def test_oauth2_signs_in_as_the_client_but_never_in_a_users_place(secret, 
         await failure(grant(**fields), "SessionInvalid", "invalid_client")
 
 
+async def test_the_client_signs_in_with_its_scope_each_time_and_keeps_no_refresh_token(secret, grant):
+    with OAuth2(lifetime=60, refreshes_clients=True) as server:
+        fields = {"provider": "oauth2", "url": f"{server.url}/token", "name": "token", "scope": "read"}
+        secret.put(clientId=server.client_id, clientSecret=server.client_secret)
+        first = await grant(**fields)
+        assert server.live
+        assert not secret.session.get("refresh_token")
+        secret.put(secret.session | {"expires_at": 1}, clientId=server.client_id, clientSecret=server.client_secret)
+        assert (await grant(**fields)).access_token == secret.session["access_token"] != first.access_token
+        assert server.forms == [{"grant_type": "client_credentials", "scope": "read"}] * 2
+
+
 async def test_two_processes_refresh_a_file_once_through_its_link_and_keep_its_mode(auth, tmp_path):
     file, link = tmp_path / "session.json", tmp_path / "link"
     file.write_text(json.dumps(auth.session(EXPIRED) | {"anonKey": auth.publishable_key}))
     file.chmod(0o640)
     link.symlink_to(file)
     auth.latency = 0.1
-    async with Keeper.connect() as one, Keeper.connect() as other:
+    async with Keeper.connect(guard=None) as one, Keeper.connect(guard=None) as other:
         await failure(ask(one, spec(auth.url), FileVault(tmp_path / "none")), "SessionInvalid", "No such file")
         await asyncio.gather(ask(one, spec(auth.url), FileVault(link)), ask(other, spec(auth.url), FileVault(file)))
     assert auth.grants == ["refresh_token"]

@@ -146,7 +146,7 @@ class Identity:
         return SessionError("IdentityUnavailable", message)
 
 
-def client(guard: egress.Guard | None = None) -> httpx.AsyncClient:
+def client(guard: egress.Guard | None) -> httpx.AsyncClient:
     """It follows no redirect, which would carry a token elsewhere, and keeps no cookie of one user for the next."""
     headers = {"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "testrun-operator"}
     return httpx.AsyncClient(headers=headers, cookies=egress.no_cookies(), timeout=_ANSWER_WITHIN, transport=guard)

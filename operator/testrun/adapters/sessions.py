@@ -60,9 +60,12 @@ class Keeper:
     @classmethod
     @contextlib.asynccontextmanager
     async def connect(
-        cls, guard: egress.Guard | None = None, may_renew: Callable[[], bool] = lambda: True
+        cls, guard: egress.Guard | None, may_renew: Callable[[], bool] = lambda: True
     ) -> AsyncIterator[Self]:
-        """Leave it while the vaults still work: it waits for renewals under way, and saves them."""
+        """Leave it while the vaults still work: it waits for renewals under way, and saves them.
+
+        No guard is only for URLs that the process's own user chose.
+        """
         async with identity.client(guard) as http:
             keeper = cls(identity.Identity(http), may_renew)
             saving = asyncio.create_task(keeper._keep_saving())

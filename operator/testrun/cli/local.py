@@ -76,7 +76,10 @@ async def run(spec: TestRunSpec, options: Options, display: Display) -> Json:
         stack.callback(folders.claim, target)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="testrun-", ignore_cleanup_errors=True)))
         database = stack.enter_context(contextlib.closing(Database(scratch / "testrun.db")))
-        keeper, vault = await stack.enter_async_context(Keeper.connect()), FileVault(options.session or Path())
+        keeper, vault = (
+            await stack.enter_async_context(Keeper.connect(guard=None)),
+            FileVault(options.session or Path()),
+        )
         store, key, news = Artifacts(scratch / "store"), secrets.token_bytes(32), asyncio.Event()
         endpoint = RunnerEndpoint(database, store, key, keeper, lambda *_: vault, lambda _: news.set())
         port = await stack.enter_async_context(serving(endpoint.application(), 0, "127.0.0.1"))

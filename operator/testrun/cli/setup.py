@@ -33,7 +33,7 @@ async def set_up(
         raise CommandError(f"Secret {github.secret_ref.name} exists already in {namespace}. Choose another --name.")
 
     code = await _code_from_browser(github, public_url, personal=personal, browser=browser)
-    async with GitHub.connect() as client:
+    async with GitHub.connect(guard=None) as client:
         app = appmanifest.CreatedApp.model_validate(await client.convert_manifest(github, code))
     secret = appmanifest.secret(github, namespace, app)
     try:

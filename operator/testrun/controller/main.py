@@ -1,7 +1,7 @@
 """Starts the operator. Every replica serves runners and people, and one leads."""
 
 import re
-from contextlib import AsyncExitStack, aclosing, closing
+from contextlib import AsyncExitStack, aclosing
 from functools import partial
 
 from aiohttp import web
@@ -12,21 +12,16 @@ from testrun.adapters.access import Access
 from testrun.adapters.artifacts import Artifacts
 from testrun.adapters.caches import Caches
 from testrun.adapters.database import keys
-from testrun.adapters.database.opening import open_database
-from testrun.adapters.egress import Guard
-from testrun.adapters.election import Election
-from testrun.adapters.github.client import GitHub
-from testrun.adapters.kube import Kube
-from testrun.adapters.projects import visible_projects
+from testrun.adapters.replica import Replica
 from testrun.adapters.sessions import RENEWAL_SECONDS, Keeper
 from testrun.adapters.vaults import SecretVault
 from testrun.adapters.workqueue import WorkQueue
-from testrun.api.resources import TestProject
 from testrun.api.settings import Settings
 from testrun.controller.cache import Cache
 from testrun.controller.context import Context
 from testrun.controller.leading import Leader
-from testrun.core import tokens
+from testrun.controller.listing import Listing
+from testrun.controller.news import News
 from testrun.server import app, reports
 from testrun.server.backend import Backend
 from testrun.server.caches import CacheEndpoint
@@ -36,9 +31,6 @@ from testrun.server.runners import RUN_ROUTE, RunnerEndpoint
 from testrun.server.serving import serving
 
 PORT, API_PORT, REPORTS_PORT, METRICS_PORT = 8080, 8082, 8083, 9090
-_PROJECTS_SECONDS = 3.0
-_NEWS_ROUTE = "/replicas/v1/news/{uid}"
-_REPLICAS = "replicas"  # whose token it is; no run has this uid
 _SESSION_ROUTE = re.compile(re.escape(f"{RUN_ROUTE}/session"))
 _LOG_OR_SIGN_IN_ROUTE = re.compile(r".*/\{run\}/logs?|/sign-in")
 
@@ -49,42 +41,22 @@ def _is_on(route: re.Pattern[str], request: web.Request) -> bool:
 
 
 async def _serve_runners(context: Context, caches: Caches, leader: Leader, relay: Relay, stack: AsyncExitStack) -> None:
-    async def tell_leader(uid: str) -> None:
-        await relay.notify(PORT, _NEWS_ROUTE.format(uid=uid), tokens.for_run(context.token_key, _REPLICAS))
-
-    async def hear(request: web.Request) -> web.Response:
-        if not tokens.authorizes(context.token_key, _REPLICAS, request.headers.get("Authorization", "")):
-            raise web.HTTPUnauthorized(text="the token is not a replica's")
-        leader.wake(request.match_info["uid"])
-        return web.Response(status=204)
-
-    news = await stack.enter_async_context(aclosing(WorkQueue(tell_leader, at_once=16)))
+    news = await stack.enter_async_context(aclosing(News(leader, relay, PORT, context.token_key)))
     endpoint = RunnerEndpoint(
         context.database,
         context.store,
         context.token_key,
         context.keeper,
         vault_of=lambda run, session: SecretVault(context.kube, run.metadata.namespace, session.secret_ref.name),
-        on_news=lambda uid: leader.wake(uid) if leader.cache else news.add(uid),
+        on_news=news.tell,
     )
     application = CacheEndpoint(caches, endpoint.open_run).add_to(endpoint.application())
-    application.router.add_post(_NEWS_ROUTE, hear)
+    news.add_to(application)
     relay.add_to(application, PORT, partial(_is_on, _SESSION_ROUTE))
     await stack.enter_async_context(serving(application, PORT, drain=10))
 
 
 async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: AsyncExitStack) -> None:
-    listed: list[TestProject] = []
-
-    async def list_projects(_: str) -> float:
-        """Only the leader has watches."""
-        if leader.cache:
-            listed[:] = leader.cache.projects.all()
-        else:
-            listed[:], _is_whole = await visible_projects(context.kube, context.settings.namespaces)
-        return _PROJECTS_SECONDS
-
-    (await stack.enter_async_context(aclosing(WorkQueue(list_projects, at_once=1)))).add("projects")
     backend = Backend(
         settings=context.settings,
         kube=context.kube,
@@ -93,7 +65,7 @@ async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: A
         store=context.store,
         access=Access(context.kube),
         key=context.token_key,
-        projects=lambda: leader.cache.projects.all() if leader.cache else listed,
+        projects=Listing(context, leader).projects,
         analyses=context.analyses,
     )
     gate = Gate(backend)
@@ -109,21 +81,18 @@ async def _serve_people(context: Context, leader: Leader, relay: Relay, stack: A
 
 
 async def run(settings: Settings) -> None:
-    signals.listen()
-    async with AsyncExitStack() as stack:
-        database = stack.enter_context(closing(await open_database(settings.database)))
-        kube = await stack.enter_async_context(Kube.in_cluster())
-        election = Election(kube, database, settings.lease, settings.pod_name, settings.pod_address)
+    async with Replica.start(settings) as replica, AsyncExitStack() as stack:
+        election = replica.election
         may_renew = partial(election.undisputed_for, RENEWAL_SECONDS)
         context = Context(
             settings=settings,
-            kube=kube,
-            github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
-            keeper=await stack.enter_async_context(Keeper.connect(Guard(settings.plain_http_hosts), may_renew)),
-            database=database,
+            kube=replica.kube,
+            github=replica.github,
+            keeper=await stack.enter_async_context(Keeper.connect(replica.new_guard(), may_renew)),
+            database=replica.database,
             store=Artifacts(settings.artifacts),
             cache=Cache(),
-            token_key=await database.write(keys.token_key),
+            token_key=await replica.database.write(keys.token_key),
         )
         caches = Caches(context.store, settings.cache_size)
         leader, relay = Leader(context, caches), await stack.enter_async_context(Relay.connect(election))

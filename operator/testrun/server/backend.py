@@ -1,6 +1,6 @@
 """What the API and the dashboard stand on."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from testrun.adapters.access import Access
@@ -22,5 +22,5 @@ class Backend:
     store: Artifacts
     access: Access
     key: bytes  # signs links
-    projects: Callable[[], list[TestProject]]  # as last seen
+    projects: Callable[[], Awaitable[list[TestProject]]]  # as last seen
     analyses: Jobs = field(default_factory=Jobs)

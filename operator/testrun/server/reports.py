@@ -34,7 +34,7 @@ async def _opened(request: web.Request) -> TestRun:
     run = await backend.database.read(runs.load, ticket.uid)
     if run is None:
         raise ApiError(410, "Retention has removed this run.")
-    if ticket.kind == "public" and not any(links.is_public(run, project) for project in backend.projects()):
+    if ticket.kind == "public" and not any(links.is_public(run, project) for project in await backend.projects()):
         raise ApiError(403, "The project no longer allows links that need no sign-in.")
     return run
 

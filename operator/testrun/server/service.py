@@ -39,7 +39,7 @@ class Service:
         served = self.backend.settings.namespaces
         if await self.may("list", None, plural):
             return served or None
-        with_projects = (project.metadata.namespace for project in self.backend.projects())
+        with_projects = (project.metadata.namespace for project in await self.backend.projects())
         known = served or sorted({*await self.backend.database.read(catalog.namespaces), *with_projects})
         allowed = await asyncio.gather(*(self.may("list", namespace, plural) for namespace in known))
         return [namespace for namespace, is_allowed in zip(known, allowed, strict=True) if is_allowed]

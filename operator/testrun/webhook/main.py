@@ -1,18 +1,14 @@
 """Starts the sidecar."""
 
 import asyncio
-from contextlib import AsyncExitStack, aclosing, closing
+from contextlib import AsyncExitStack, aclosing
 from datetime import UTC, datetime
 
 from prometheus_client import start_http_server
 
 from testrun.adapters import signals
 from testrun.adapters.database import deliveries
-from testrun.adapters.database.opening import open_database
-from testrun.adapters.egress import Guard
-from testrun.adapters.election import Election
-from testrun.adapters.github.client import GitHub
-from testrun.adapters.kube import Kube
+from testrun.adapters.replica import Replica
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.settings import Settings
 from testrun.core import redelivery
@@ -28,14 +24,8 @@ _UNTIL_ROUTABLE = 10.0  # what GitHub redelivers before the Service leads here i
 
 
 async def run(settings: Settings) -> None:
-    signals.listen()
-    async with AsyncExitStack() as stack:
-        context = Context(
-            settings=settings,
-            database=stack.enter_context(closing(await open_database(settings.database))),
-            kube=await stack.enter_async_context(Kube.in_cluster()),
-            github=await stack.enter_async_context(GitHub.connect(Guard(settings.plain_http_hosts))),
-        )
+    async with Replica.start(settings) as replica, AsyncExitStack() as stack:
+        context = Context(settings, replica.kube, replica.github, replica.database)
 
         async def look_back(_: str) -> float:
             await catch_up(context)
@@ -50,9 +40,8 @@ async def run(settings: Settings) -> None:
                 await dispatcher.decide()
 
         dispatcher = Dispatcher(context)
-        election = Election(context.kube, context.database, settings.lease, settings.pod_name, settings.pod_address)
-        await stack.enter_async_context(election.standing())
-        await stack.enter_async_context(election.whenever_leading(lead))
+        await stack.enter_async_context(replica.election.standing())
+        await stack.enter_async_context(replica.election.whenever_leading(lead))
         # It stops first, so that the deliveries under way are decided before the Lease is given back.
         await stack.enter_async_context(serving(Receiver(context, dispatcher).application(), PORT, drain=10))
         start_http_server(METRICS_PORT)

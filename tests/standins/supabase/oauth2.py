@@ -11,9 +11,12 @@ from .server import Answer, Server
 class OAuth2(Server):
     """With one client, which is public if it has no secret."""
 
-    def __init__(self, client_id="e2e suite", client_secret="s3:cr+et/é", *, rotates=True, lifetime=3600):
+    def __init__(
+        self, client_id="e2e suite", client_secret="s3:cr+et/é", *, rotates=True, lifetime=3600, refreshes_clients=False
+    ):
         super().__init__()
         self.client_id, self.client_secret, self.rotates, self.lifetime = client_id, client_secret, rotates, lifetime
+        self.refreshes_clients = refreshes_clients  # RFC 6749, 4.4.3, only advises against it
         self.live, self.forms = set(), []
 
     def session(self, refreshable=True):
@@ -45,7 +48,7 @@ class OAuth2(Server):
             case "password" if (form.get("username"), form.get("password")) == (EMAIL, PASSWORD):
                 return Answer(200, self.session())
             case "client_credentials" if self.client_secret:
-                return Answer(200, self.session(refreshable=False))
+                return Answer(200, self.session(self.refreshes_clients))
             case "refresh_token" | "password":
                 return Answer(400, {"error": "invalid_grant"})
         return Answer(400, {"error": "unsupported_grant_type"})

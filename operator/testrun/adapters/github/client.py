@@ -242,7 +242,8 @@ class GitHub:
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, guard: egress.Guard | None = None) -> AsyncIterator[Self]:
+    async def connect(cls, guard: egress.Guard | None) -> AsyncIterator[Self]:
+        """No guard is only for URLs that the process's own user chose."""
         # A renamed repository redirects. httpx drops the credentials if a redirect leaves the host.
         async with httpx.AsyncClient(
             headers=_HEADERS,

@@ -52,7 +52,8 @@ async def projects(
 ) -> Page[TestProject]:
     """The TestProjects, by namespace and name."""
     among = await service.namespaces(namespace, TestProject.plural)
-    found = {each.key: each for each in service.backend.projects() if among is None or each.metadata.namespace in among}
+    known = await service.backend.projects()
+    found = {each.key: each for each in known if among is None or each.metadata.namespace in among}
     return paging.by_key(found, limit, after)
 
 
