@@ -192,7 +192,8 @@ def test_each_allowed_deployment_url_gets_a_run_and_a_check_apart_from_the_pushs
         "testrun / shop (Preview)",
     )
     deploy("Shared", "https://a.preview.example.com")
-    deploy("Started", "https://b.preview.example.com")
+    other = deploy("Started", "https://b.preview.example.com")
+    assert shop.check_of(other).name.startswith("testrun / shop (Preview, b-preview-example-com-")
     deploy("Ignored", "https://a.preview.example.com.example.org", "allowedHosts")
 
 

@@ -1,13 +1,14 @@
 """What deliveries do to a project's runs, on a real log."""
 
 import asyncio
+import uuid
 
 import pytest
 
 from testrun.adapters.database import deliveries, runs
-from testrun.api.events import Command, GitHubEvent, Push
+from testrun.api.events import Command, Deployment, GitHubEvent, Push
 from testrun.api.spec import Trigger
-from testrun.core import requests
+from testrun.core import check, requests
 from testrun.core.decisions import Decision
 from testrun.webhook import events
 from testrun.webhook.context import Context
@@ -107,3 +108,26 @@ async def test_each_press_of_rerun_runs_once_even_if_its_copy_comes_after_the_tt
         if repeated in sidecar.live:
             await sidecar.end(repeated, "Failed", removed=True)
     assert len(sidecar.created) == 3
+
+
+async def test_no_preview_of_a_commit_shares_its_check_with_another(database):
+    sidecar = Sidecar(database, triggers={"deployment": {"allowedHosts": ["*.example.com"]}})
+    await sidecar.log("the commit is the repository's own")
+
+    async def deploy(url):
+        deployment = Deployment(commit=SHA, environment="Preview", url=url)
+        await events.on_deployment(await sidecar.log(str(uuid.uuid4()), deployment), deployment)
+
+    def names():
+        return [check.for_run(sidecar.project, each, check.Findings()).name for each in sidecar.created]
+
+    long = f"https://{'b' * 200}.example.com"
+    urls = ["https://a.example.com", "https://b.example.com", f"{long}/?key=hush", f"{long}/admin"]
+    await asyncio.gather(*map(deploy, urls))
+    first = names()
+    assert (len(set(first)), first[0], "hush" in str(first)) == (4, "testrun / shop (Preview)", False)
+
+    for earlier in list(sidecar.created):
+        await sidecar.end(earlier.metadata.name, "Cancelled", removed=True)
+        await deploy(earlier.spec.trigger.url)
+    assert names() == first * 2

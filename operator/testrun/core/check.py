@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
+from urllib.parse import urlsplit
 
 import durationpy
 
 from testrun.api.events import Verb
 from testrun.api.resources import TestProject, TestRun
+from testrun.api.spec import Trigger
 from testrun.api.status import Phase, Summary, TestRunStatus
 from testrun.api.views import Novelty, Shown
-from testrun.core import evidence, tasks
+from testrun.core import evidence, names, tasks
 from testrun.core.evidence import Report
 from testrun.core.markdown import block, code
 from testrun.core.progress import TestRecord
@@ -91,6 +93,14 @@ def name_of(project: TestProject, environment: str | None = None) -> str:
     """Deployments have checks of their own, so that one's pass cannot hide another run's failure."""
     name = project.spec.github.check_name or f"testrun / {project.metadata.name}"
     return f"{name} ({one_line(environment, 100)})" if environment else name
+
+
+def environment_apart(environment: str, url: str, earlier: Iterable[Trigger]) -> str:
+    """A commit's first URL in an environment has the name that can be required, and any other has one of its own."""
+    if all(each.url == url for each in earlier if each.environment == environment):
+        return environment
+    # The rest of a URL can hold a token.
+    return f"{one_line(environment, 48)}, {names.hashed(urlsplit(url).netloc, environment, url)}"
 
 
 def skipped(project: TestProject, commit: str, why: str) -> Check:

@@ -132,5 +132,8 @@ async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
         for pull in (await do.history(Pull, commit=commit))[:1]:
             await do.post_instead_of_run(check.awaiting_approval(do.project, commit, pull.number, environment))
         return Outcome(Decision.AWAITING_APPROVAL, f"commit {commit[:7]} is on no branch, so it counts as a fork's")
-    trigger = _trigger(do, deployment, environment=environment, url=deployment.url, fork=None if own else True)
-    return await do.start_or_share(trigger)
+    assert deployment.url
+    async with do.alone_on(f"deployments of {commit}"):
+        environment = check.environment_apart(environment, deployment.url, await do.triggers_of(commit))
+        trigger = _trigger(do, deployment, environment=environment, url=deployment.url, fork=None if own else True)
+        return await do.start_or_share(trigger)
