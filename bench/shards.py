@@ -155,6 +155,6 @@ def planner(_):
         took = []
         for _ in range(5):
             began = time.perf_counter()
-            planning.plan(Listing("", 1, "", tests, workers=2), tests, history, range(shards))
+            list(planning.plan(Listing("", 1, "", [], workers=2), tests, history.values(), range(shards)))
             took.append(time.perf_counter() - began)
         print(f"\nPlanning 20,000 separate tests for {shards} shards: {1000 * median(took):.0f} ms")

@@ -12,7 +12,7 @@ from testrun.api.settings import Settings
 from testrun.api.spec import GitSource, Source
 from testrun.api.workloads import Secret
 from testrun.core import exposure, names, wrapup
-from testrun.runner import protocol
+from testrun.runner import protocol, quarantine
 
 SERVICE_KEY_VARIABLE = "SUPABASE_SERVICE_ROLE_KEY"  # for the cleanup alone
 
@@ -98,6 +98,7 @@ def for_tests(run: TestRun, operator_url: str, deadline: datetime) -> protocol.A
         workers=spec.workers or (1 if spec.viewports else None),
         forbid_only=spec.trigger is not None,  # a stray test.only must not turn a check green
         quarantine=bool(spec.quarantine),
+        quarantined=[quarantine.entry(q.file, q.title, q.project, q.viewport) for q in spec.quarantine or ()],
         session=spec.session is not None,
         evidence=spec.evidence.to_json() if spec.evidence else None,
         find_leftovers=spec.leak_check != "none",
