@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import IO, TypeVar
+from typing import IO, Annotated, TypeVar
 
 from aiohttp import web
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 from sqlalchemy import Connection
 from sqlalchemy.exc import DataError, IntegrityError
@@ -35,9 +35,17 @@ T = TypeVar("T")
 
 RUN_ROUTE = "/runner/v1/runs/{uid}"
 
-_BATCH, _IDLE = TypeAdapter(protocol.Batch), TypeAdapter(protocol.Idle)
 _FAILURES_SHOWN_AT_ONCE = 3
 _HEARTBEAT_BYTES = 512
+
+
+@dataclass(frozen=True)
+class _Batch(protocol.Batch):
+    # Otherwise pydantic would try each event as each kind.
+    events: list[Annotated[protocol.Event, Field(discriminator="type")]]
+
+
+_BATCH, _IDLE = TypeAdapter(_Batch), TypeAdapter(protocol.Idle)
 
 
 def _unless_closed(found: T | None) -> T:

@@ -65,20 +65,17 @@ _repeated = select(tests.c.id).where(_OF_RUN).group_by(tests.c.id).having(func.c
 _place = func.row_number().over(partition_by=tests.c.id, order_by=_worst_first)
 _ranked = select(tests, _place.label("place")).where(_OF_RUN, tests.c.id.in_(_repeated)).subquery()
 _displaced = select(_ranked).where(_ranked.c.place > 1).subquery()
+_ANY_REPEATED = _repeated.limit(1)
 COUNTED = select(tests).where(_OF_RUN, tuple_(*tests.c[_KEY]).not_in(select(*_displaced.c[_KEY])))
 
 SOURCE_ORDER = tests.c["file", "line", "title", "project", "id"]
 
-_RECORDS = COUNTED.with_only_columns(*tests.c[_FIELDS]).order_by(*SOURCE_ORDER)
-_ENTRIES = _RECORDS.where(tests.c.shard != CARRIED).with_only_columns(
-    *(tests.c["failure" if field.name == "error" else field.name] for field in fields(Entry))
-)
+_entry = tests.c[tuple("failure" if field.name == "error" else field.name for field in fields(Entry))]
+_ENTRIES = COUNTED.with_only_columns(*_entry).where(tests.c.shard != CARRIED).order_by(*SOURCE_ORDER)
 
 _KIND = ("outcome", "viewport", "quarantined")
-_signed = union_all(
-    select(*tests.c[_KIND], func.count().label("number")).where(_OF_RUN).group_by(*tests.c[_KIND]),
-    select(*_displaced.c[_KIND], literal(-1)),
-).subquery()
+_ROWS = select(*tests.c[_KIND], func.count().label("number")).where(_OF_RUN).group_by(*tests.c[_KIND])
+_signed = union_all(_ROWS, select(*_displaced.c[_KIND], literal(-1))).subquery()
 _number = cast(func.sum(_signed.c.number), Integer)
 _COUNTS = select(*_signed.c[_KIND], _number.label("number")).group_by(*_signed.c[_KIND]).having(_number > 0)
 
@@ -178,7 +175,9 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
     by_viewport: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
     counts: Counter[Outcome] = Counter()
     aside: defaultdict[str, dict[Outcome, int]] = defaultdict(dict)
-    for row in db.execute(_COUNTS, {"uid": uid}) if heard.everyone else ():
+    # Looking for tests that ran in several places takes longer than the rest, so it is done once if there are none.
+    repeats = bool(heard.everyone) and db.scalar(_ANY_REPEATED, {"uid": uid}) is not None
+    for row in db.execute(_COUNTS if repeats else _ROWS, {"uid": uid}) if heard.everyone else ():
         outcome, viewport, quarantined, number = row.outcome, row.viewport, row.quarantined, row.number
         if quarantined and outcome not in CUT_SHORT:
             aside[viewport][outcome] = number
@@ -190,7 +189,7 @@ def progress_of(db: Connection, run: TestRun) -> Progress:
     return replace(
         heard,
         counts=dict(counts),
-        samples=with_outcomes(db, uid, named, _SAMPLES),
+        samples=with_outcomes(db, uid, named, _SAMPLES, repeats=repeats),
         by_viewport=dict(by_viewport),
         evidence=evidence_of(db, run) if run.spec.evidence and is_quiet else {},
         quarantine=_quarantine(db, uid, heard, dict(aside)) if aside else Quarantine(),
@@ -234,28 +233,29 @@ def _as_entry(row: Sequence[Any]) -> Entry:
     return Entry(*values)
 
 
-def with_outcomes(db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int) -> list[TestRecord]:
+def with_outcomes(
+    db: Connection, uid: str, outcomes: Sequence[Outcome], limit: int, *, repeats: bool = True
+) -> list[TestRecord]:
     """The first `limit` tests of each outcome, of those that `Progress.counts` has."""
-    return [
-        test
-        for outcome in outcomes
-        for test in each_test(db, uid, outcome, limit, quarantined=None if outcome in CUT_SHORT else False)
-    ]
+    queries = (_in_source_order(each, limit, None if each in CUT_SHORT else False, repeats) for each in outcomes)
+    return [as_record(row) for query in queries for row in db.execute(query, {"uid": uid})]
 
 
 @lru_cache(maxsize=256)  # building it costs more than running it
-def _in_source_order(outcome: Outcome | None, limit: int | None, quarantined: bool | None) -> Executable:
-    query = _RECORDS.where(tests.c.outcome == outcome) if outcome else _RECORDS
+def _in_source_order(outcome: Outcome | None, limit: int | None, quarantined: bool | None, repeats: bool) -> Executable:
+    query = (COUNTED if repeats else select(tests).where(_OF_RUN)).with_only_columns(*tests.c[_FIELDS])
+    if outcome:
+        query = query.where(tests.c.outcome == outcome)
     if quarantined is not None:
         query = query.where(tests.c.quarantined == quarantined)
-    return query.limit(limit)
+    return query.order_by(*SOURCE_ORDER).limit(limit)
 
 
 def each_test(
     db: Connection, uid: str, outcome: Outcome | None = None, limit: int | None = None, quarantined: bool | None = None
 ) -> Iterator[TestRecord]:
     """Each test once, in the order of the source."""
-    query, values = _in_source_order(outcome, limit, quarantined), {"uid": uid}
+    query, values = _in_source_order(outcome, limit, quarantined, repeats=True), {"uid": uid}
     return map(as_record, db.execute(query, values).all() if limit else bulk.each(db, query, values))
 
 
