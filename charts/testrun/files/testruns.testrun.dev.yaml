@@ -711,7 +711,8 @@ spec:
                   environment:
                     maxLength: 4096
                     type: string
-                    description: The deployment's environment, which gets a check of its own.
+                    description: The deployment's environment, which gets a check of its own. For a commit's further URLs,
+                      the host is added.
                   url:
                     maxLength: 2048
                     pattern: ^https?://[^\x00- ]+$
