@@ -64,6 +64,12 @@ UNEXCUSED = {
         "globalTeardown: './down.js'",
         {"files": {"down.js": "module.exports = () => { throw new Error('down'); };"}},
     ),
+    "an afterAll hook": (
+        "FrameworkError",
+        GOOD + "test('bad', () => {}); test.afterAll(() => { throw new Error('down'); });",
+        "",
+        {},
+    ),
     "a reporter": (
         "FrameworkError",
         GOOD + "test('bad', () => expect(process.env.TESTRUN_VIEWPORT).toBe('mobile'));",
