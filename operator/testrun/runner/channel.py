@@ -3,10 +3,11 @@
 records.jsonl   the framework appends one JSON record a line; records.py reads them
 share.json      the answer to its `listing` record, for which it waits: the tests to run, in order
 release.json    tests to give up if they have not begun; it deletes the file, and answers with `released`
+draft.json      the answer to its `exiting` record, for which it waits: a report to merge, if any; then `drafted`
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,15 @@ class Channel:
         return [json.loads(line) for line in data.split(b"\n") if line]
 
     def share(self, tests: Sequence[str]) -> None:
-        self._leave("share.json", tests)
+        self._leave("share.json", {"tests": tests})
 
     def release(self, tests: Sequence[str]) -> None:
-        self._leave("release.json", tests)
+        self._leave("release.json", {"tests": tests})
 
-    def _leave(self, name: str, tests: Sequence[str]) -> None:
-        draft = self.folder / f"{name}.draft"
-        draft.write_text(json.dumps({"tests": tests}))
-        draft.replace(self.folder / name)
+    def draft(self, order: Mapping[str, object]) -> None:
+        self._leave("draft.json", order)
+
+    def _leave(self, name: str, answer: Mapping[str, object]) -> None:
+        partial = self.folder / f"{name}.partial"
+        partial.write_text(json.dumps(answer))
+        partial.replace(self.folder / name)

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +48,11 @@ class Translator:
     @property
     def has_failures(self) -> bool:
         return any(attempt.failed for attempts in self._attempts.values() for attempt in attempts)
+
+    @property
+    def tests(self) -> Collection[str]:
+        """The ids of all that were listed or planned."""
+        return self._tests.keys()
 
     def handle(self, record: Record) -> None:
         progress = self.progress

@@ -49,8 +49,9 @@ class _Shard:
                 self._sender.send(protocol.Uploaded(list(stored)))
                 reply = self._sender.flush()
             if reply.merge and self._suite:
+                draft = self._turns[0].draft if self._turns else None
                 # A run that was stopped needs its report most, so only losing the operator cuts this short.
-                merge.publish(*self._suite, self._client, stored, stop=lambda: bool(self._client.gone))
+                merge.publish(*self._suite, self._client, stored, draft, stop=lambda: bool(self._client.gone))
         except (GoneError, StoppedError):
             log(f"Giving up: {self._client.gone}.")
             return 1

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from testrun.runner import channel, hooks, leaks, protocol, records
+from testrun.runner import channel, hooks, leaks, merge, protocol, records
 from testrun.runner.attachments import Attachments
 from testrun.runner.client import Client, RefusedError
 from testrun.runner.framework import Framework
@@ -25,6 +25,7 @@ class Turn:
         self._translator = records.Translator(pod, workspace.source.root, number, viewport, outlets)
         self._asked: list[str] = []
         self.number, self.blob = number, self._channel.blob
+        self.draft = merge.Draft(workspace)
         self.startup_ms = 0
 
     @property
@@ -75,7 +76,14 @@ class Turn:
 
     def _read(self) -> None:
         for record in self._channel.read():
-            self._translator.handle(record)
+            match record["type"]:
+                case "exiting":
+                    is_alone = self.number == 1 and not self._viewport
+                    self._channel.draft(self.draft.order(self.blob, self._translator.tests) if is_alone else {})
+                case "drafted":
+                    self.draft.is_written = True
+                case _:
+                    self._translator.handle(record)
 
     def _tick(self) -> None:
         self._read()

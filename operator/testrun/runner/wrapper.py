@@ -19,6 +19,7 @@ STEM = "playwright.testrun.config"
 _EXTENSIONS = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")  # in the order that Playwright tries them
 _SCRIPTS = (
     "configure",
+    "drafting",
     "groups",
     "overruling",
     "records",

@@ -6,13 +6,24 @@ const { channel } = require('./settings.json');
 // Synchronous, so that a record survives however Playwright ends.
 exports.record = record => fs.appendFileSync(path.join(channel, 'records.jsonl'), JSON.stringify(record) + '\n');
 
-// The ids that the runner has left under this name, if any.
+// What the runner has left under this name, if anything.
 exports.take = name => {
   const file = path.join(channel, name);
   if (!fs.existsSync(file)) return undefined;
-  const { tests } = JSON.parse(fs.readFileSync(file, 'utf8'));
+  const answer = JSON.parse(fs.readFileSync(file, 'utf8'));
   fs.unlinkSync(file);
-  return tests;
+  return answer;
+};
+
+// It blocks, because on early versions nothing can be awaited while the tests are listed.
+exports.awaitAnswer = name => {
+  const [parent, clock] = [process.ppid, new Int32Array(new SharedArrayBuffer(4))];
+  for (;;) {
+    const answer = exports.take(name);
+    if (answer) return answer;
+    if (process.ppid !== parent) process.exit(1);
+    Atomics.wait(clock, 0, 0, 3);
+  }
 };
 
 exports.describeTest = test => {

@@ -33,8 +33,8 @@ module.exports = tests => {
   }
 
   setInterval(() => {
-    const ids = take('release.json');
-    if (ids) release(new Set(ids));
+    const wanted = take('release.json');
+    if (wanted) release(new Set(wanted.tests));
   }, POLL_MS).unref();
   return released;
 };

@@ -1,6 +1,7 @@
 // Passes on what Playwright says, as it happens. What it means is decided in results.py and ending.py.
 const fs = require('fs');
 const path = require('path');
+const draftReport = require('./drafting.cjs');
 const { wasOverruled } = require('./overruling.cjs');
 const { describeTest, record } = require('./records.cjs');
 const releasing = require('./releasing.cjs');
@@ -96,12 +97,15 @@ module.exports = class {
     record({ type: 'end', status: result.status });
   }
 
+  async onExit() {
+    if (!settings.shared) await draftReport().catch(() => {}); // an error here would fail the run
+  }
+
   // Early versions expect every method of a reporter that hears of the config before the tests are loaded.
   onStdOut() {}
   onStdErr() {}
   onStepBegin() {}
   onStepEnd() {}
-  onExit() {}
 
   asFile({ name, path: file, body, contentType }) {
     if (!file && body) {

@@ -1,6 +1,6 @@
 // Lists the suite for the operator, and cuts it down to this pod's share, all within one invocation.
 const { blockOf, grouping, mayReorder } = require('./groups.cjs');
-const { describeTest, record, take } = require('./records.cjs');
+const { awaitAnswer, describeTest, record } = require('./records.cjs');
 const settings = require('./settings.json');
 
 // For each project, those that run in full wherever it does: its dependencies and their teardowns.
@@ -41,17 +41,6 @@ function list(config, suite, { ordered }) {
   return tests;
 }
 
-// It blocks, because on early versions nothing can be awaited here.
-function awaitShare() {
-  const [parent, clock] = [process.ppid, new Int32Array(new SharedArrayBuffer(4))];
-  for (;;) {
-    const ids = take('share.json');
-    if (ids) return ids;
-    if (process.ppid !== parent) process.exit(1);
-    Atomics.wait(clock, 0, 0, 3);
-  }
-}
-
 // Workers take tests in this order. Returns the rank of the first.
 function reorder(entry, ranks) {
   if (!entry._entries) return ranks.get(entry.id) ?? -1;
@@ -63,7 +52,7 @@ function reorder(entry, ranks) {
 // `exclude` gets the tests that other pods run, and those that stay.
 function share(config, suite, traits, exclude) {
   const tests = list(config, suite, traits);
-  const ranks = new Map(awaitShare().map((id, rank) => [id, rank]));
+  const ranks = new Map(awaitAnswer('share.json').tests.map((id, rank) => [id, rank]));
   exclude(tests.filter(test => !ranks.has(test.id)), tests.filter(test => ranks.has(test.id)));
   reorder(suite, ranks);
 }
