@@ -226,3 +226,9 @@ def test_counters_are_sought_under_the_mount(membership: str) -> None:
 def test_the_containers_own_cgroup_comes_before_the_root() -> None:
     files = memory.counter_files(Path("/cg"), "4:memory:/pod/a\n1:cpu:/other\n0::/pod/b\n")
     assert [str(file.parent) for file in files] == ["/cg/memory/pod/a", "/cg/memory", "/cg/pod/b", "/cg"]
+
+
+def test_only_a_running_that_a_later_result_replaces_is_left_unsent():
+    steps = [("a", "running"), ("b", "running"), ("a", "retrying"), ("a", "running"), ("c", "running"), ("c", "failed")]
+    events = [protocol.Noted(), *(protocol.Result(*step) for step in steps)]
+    assert sender.without_superseded(events) == [events[n] for n in (0, 2, 3, 4, 6)]

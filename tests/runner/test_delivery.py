@@ -31,8 +31,8 @@ def test_the_tests_go_on_while_the_operator_is_away(runner: Runner, operator: Re
 
     operator.fault = lambda *_: None
     runner.wait()
-    running, passed = operator.history("passes")
-    assert (running.outcome, passed.outcome) == ("running", "passed")
+    (passed,) = (result for result in operator.history("passes") if result.outcome != "running")
+    assert passed.outcome == "passed"
     assert operator.artifacts[passed.attachments[0]] == b"hello"
     assert operator.shards[0][-1] == protocol.Uploaded([1])
 

@@ -94,7 +94,7 @@ def test_a_value_that_is_also_part_of_the_format_leaves_the_format_whole():
 
     def redacted(playwrights):
         editor = documents.Editor(Redactor(["before", "1234567"]), bytes, playwrights)
-        return json.loads(*editor.redact([json.dumps(record).encode()]))
+        return json.loads(editor.redact([json.dumps(record).encode()]))
 
     assert redacted(True) == record | {"title": "REDACTED REDACTED"}
     assert redacted(False) == {"type": "REDACTED", "startTime": "REDACTED", "title": "REDACTED REDACTED"}
@@ -112,6 +112,26 @@ def test_an_attachment_keeps_its_own_format(tmp_path, name, content, redacted):
     assert scrubbing.scrub(tmp_path / name, tmp_path / "out", Redactor(["hunter2"])).read_bytes() == (
         redacted or content
     )
+
+
+PIECES = ["plain", "kSECRETz", "kSEC\x1b[1mRETz", "\x1b]", "\x07", "Bearer ", "abcd1234", JWT, '{"Cookie":"a=b"}']
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=3), max_size=4))
+def test_lines_are_redacted_together_as_they_are_alone(pieces):
+    lines = [f"{''.join(line)}\n".encode() for line in pieces]
+    editor = documents.Editor(Redactor(["kSECRETz"]), bytes, playwrights=True)
+    assert editor.redact(lines) == b"".join(editor.redact([line]) for line in lines)
+
+
+def test_a_long_log_loses_a_cookie_that_only_its_end_names(tmp_path):
+    cookie = "c00k1e" * 4
+    lines = [{"url": f"/{n}/{cookie}"} for n in range(5000)] + [{"name": "Cookie", "value": f"id={cookie}"}]
+    with zipfile.ZipFile(tmp_path / "trace.zip", "w") as trace:
+        trace.writestr("0.network", "\n".join(map(json.dumps, lines)))
+    with zipfile.ZipFile(scrubbing.scrub(tmp_path / "trace.zip", tmp_path / "clean.zip", Redactor())) as clean:
+        *urls, _ = map(json.loads, clean.read("0.network").splitlines())
+    assert urls == [{"url": f"/{n}/REDACTED"} for n in range(5000)]
 
 
 def test_a_blob_loses_the_cookies_of_each_of_its_many_traces(tmp_path):

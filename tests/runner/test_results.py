@@ -110,8 +110,8 @@ def test_a_suite_is_streamed_stored_and_merged(runner: Runner, operator: Recorde
     assert (tests["from a helper"].file, tests["from a helper"].line) == ("e2e/helper.ts", 2)
     assert (tests["signs in"].project, tests["throws"].project) == ("setup", "main")
 
-    flaky = operator.history("flaky")
-    assert [(r.outcome, r.attempts) for r in flaky] == [("running", 1), ("retrying", 1), ("running", 2), ("flaky", 2)]
+    flaky = [result for result in operator.history("flaky") if result.outcome != "running"]
+    assert [(r.outcome, r.attempts) for r in flaky] == [("retrying", 1), ("flaky", 2)]
     assert flaky[-1].failure
     assert "\x1b" not in flaky[-1].failure.message
     assert operator.history("fails as expected")[-1].failure is None
@@ -140,7 +140,7 @@ def test_a_suite_is_streamed_stored_and_merged(runner: Runner, operator: Recorde
 def test_a_retry_that_never_comes_leaves_a_failure(runner: Runner, operator: Recorder) -> None:
     runner.suite({"a.spec.js": IMPORT + "test('new snapshot', () => { expect('a').toMatchSnapshot(); });"})
     runner.run(args=["--retries=2"])
-    assert [result.outcome for result in operator.history("new snapshot")] == ["running", "retrying", "failed"]
+    assert [result.outcome for result in operator.history("new snapshot")][-2:] == ["retrying", "failed"]
 
 
 def test_an_error_outside_tests_is_reported(runner: Runner, operator: Recorder) -> None:

@@ -42,7 +42,7 @@ def by_title(*titles):
 
 def begun(operator):
     titles = {test.id: test.title for test in operator.planned()}
-    return [titles[result.test_id] for result in operator.events(protocol.Result) if result.outcome == "running"]
+    return [titles[test] for test in dict.fromkeys(result.test_id for result in operator.events(protocol.Result))]
 
 
 def together(listing, key):

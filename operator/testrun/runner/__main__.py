@@ -3,13 +3,21 @@
 import argparse
 import os
 import sys
+import zipimport
 from pathlib import Path
 
-from testrun.runner import protocol
-from testrun.runner.pod import Pod
+
+class _Importer(zipimport.zipimporter):
+    """The standard one compiles each module twice, the first time only to learn its file's name."""
+
+    def get_filename(self, fullname: str) -> str:
+        stem = Path(self.archive, self.prefix, fullname.rpartition(".")[2])
+        return f"{stem}/__init__.py" if self.is_package(fullname) else f"{stem}.py"
 
 
 def parser() -> argparse.ArgumentParser:
+    from testrun.runner import protocol
+
     result = argparse.ArgumentParser(prog="runner", description="Runs one pod's part of a TestRun.")
     result.add_argument("command", choices=["clone", "test", "merge", "cleanup", "renew"])
     for option, default in {
@@ -27,6 +35,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
+    sys.path_hooks.insert(0, _Importer)
+    from testrun.runner.pod import Pod
+
     options = vars(parser().parse_args())
     command = options.pop("command")
     options["work_dir"] = options["work_dir"].resolve()  # Node reports real paths

@@ -13,11 +13,14 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from testrun.runner.protocol import Entry
+from testrun.runner.text import in_batches
 
 Json = dict[str, Any]
 
 DAMAGE = (OSError, EOFError, ValueError, LookupError, RuntimeError, StopIteration, zipfile.BadZipFile, zlib.error)
 
+_PROJECT = re.compile(rb'{"method": ?"onProject"')
+_TEST_ID = re.compile(rb'"testId": ?"([^"]+)"')  # one within a string would have its quotes escaped
 _STATUSES = {"passed": "passed", "flaky": "passed", "failed": "failed", "skipped": "skipped"}
 
 
@@ -45,14 +48,14 @@ def _pruned(suite: Json, kept: Collection[str]) -> Json | None:
 
 
 def _edited(line: bytes, kept: Collection[str], viewport: str) -> bytes:
-    if re.match(rb'{"method": ?"onProject"', line):
+    if _PROJECT.match(line):
         message = json.loads(line)
         project = _pruned(message["params"]["project"], kept)
         if project is None:
             return b""
         project["name"] = _label(project["name"], viewport)
         return json.dumps(message | {"params": {"project": project}}).encode() + b"\n"
-    about = re.search(rb'"testId": ?"([^"]+)"', line)  # one within a string would have its quotes escaped
+    about = _TEST_ID.search(line)
     return b"" if about and about[1].decode() not in kept else line
 
 
@@ -62,7 +65,8 @@ def rewrite(blob: Path, target: Path, kept: Collection[str], viewport: str) -> N
         for entry in archive.infolist():
             with archive.open(entry) as content, copy.open(entry.filename, "w", force_zip64=True) as to:
                 if "/" not in entry.filename and entry.filename.endswith(".jsonl"):
-                    to.writelines(_edited(line, kept, viewport) for line in content)
+                    for lines in in_batches(content):
+                        to.write(b"".join(_edited(line, kept, viewport) for line in lines))
                 else:
                     shutil.copyfileobj(content, to)
 

@@ -67,17 +67,28 @@ def credentials(data: bytes) -> list[str]:
     return [token for token in found if len(token) >= _SHORTEST_LEARNED]
 
 
+def credentials_in_lines(lines: list[bytes]) -> list[str]:
+    return [token for line in lines for token in credentials(line)] if _has_signs(b"".join(lines)) else []
+
+
 @dataclass(frozen=True)
 class Editor:
     redactor: Redactor
     body: Callable[[bytes], bytes]  # redacts a file that a record holds as base64
     playwrights: bool  # the format is Playwright's own, and so must be spared
 
-    def redact(self, documents: list[bytes]) -> Iterator[bytes]:
+    def redact(self, documents: list[bytes]) -> bytes:
         """One that turns out not to be JSON is redacted as plain text."""
-        quick = self.redactor.within(b"".join(documents))
-        for data in documents:
-            yield self._document(data, quick) if _has_signs(data) or quick.data(data) != data else data
+        whole = b"".join(documents)
+        quick = self.redactor.within(whole)
+
+        def needs_a_look(data: bytes) -> bool:
+            return _has_signs(data) or quick.data(data) != data
+
+        # An escape sequence that is never closed could cover the next lines.
+        if len(documents) > 1 and b"\x1b" not in whole and not needs_a_look(whole):
+            return whole
+        return b"".join(self._document(data, quick) if needs_a_look(data) else data for data in documents)
 
     def _document(self, data: bytes, quick: Redactor) -> bytes:
         try:

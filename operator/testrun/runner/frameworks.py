@@ -1,11 +1,9 @@
 """Installs a suite, for whatever runs its tests."""
 
-from testrun.runner import detection, install, protocol, pyinstall, versions
+from testrun.runner import detection, install, protocol, versions
 from testrun.runner.framework import Framework
 from testrun.runner.playwright import Playwright
 from testrun.runner.problems import ProblemError
-from testrun.runner.pytests import Pytest
-from testrun.runner.script import Script
 from testrun.runner.workspace import Workspace
 
 
@@ -24,7 +22,14 @@ def prepare(workspace: Workspace) -> Framework:
 
 
 def _install(workspace: Workspace, kind: protocol.Framework) -> Framework:
+    if kind == "playwright" and not workspace.assignment.command:
+        return Playwright(workspace)
+    # Every pod compiles what it imports.
+    from testrun.runner import pyinstall
+    from testrun.runner.pytests import Pytest
+    from testrun.runner.script import Script
+
     if not workspace.assignment.command:
-        return Pytest(workspace) if kind == "pytest" else Playwright(workspace)
+        return Pytest(workspace)
     installed = pyinstall.prepare(workspace, pytest=False) if kind == "pytest" else install.prepare(workspace)
     return Script(workspace, installed.version if installed else "")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from testrun.runner import cache, lockfiles, npmcache, packages, source, storecache, versions
+from testrun.runner import lockfiles, packages, source, versions
 from testrun.runner.problems import ProblemError
 from testrun.runner.protocol import Wanted
 from testrun.runner.text import log
@@ -46,6 +46,8 @@ def _install_automatically(workspace: Workspace) -> None:
 
 
 def _install_locked(workspace: Workspace, folder: Path) -> None:
+    from testrun.runner import cache  # every pod compiles what it imports
+
     declared = packages.read_object(folder / "package.json").get("packageManager", "")
     manager = lockfiles.choose(_lockfiles(folder), str(declared))
     workspace.env.update(manager.env)
@@ -67,6 +69,8 @@ def _install_locked(workspace: Workspace, folder: Path) -> None:
 
 
 def _install_cached(workspace: Workspace, manager: lockfiles.Manager, folder: Path) -> None:
+    from testrun.runner import npmcache, storecache
+
     name = manager.command[0]
     if name == "npm":
         npmcache.install(workspace, manager.command, folder)

@@ -21,6 +21,7 @@ _LINUX = sys.platform == "linux"  # anything else is a laptop, under `testrun ru
 _LIBC = ctypes.CDLL(None)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _TICK_SECONDS = 0.02
+_TRICKLE_BYTES = 8 * 1024  # in a tick; far from filling a pipe
 _TERM_SECONDS = 2.0  # between SIGTERM and SIGKILL
 _KILL_SECONDS = 5.0  # a process stuck in the kernel ignores even SIGKILL
 _KEPT_BYTES = 64 * 1024
@@ -149,6 +150,7 @@ class Supervisor:
             self._pipes.register(reader, selectors.EVENT_READ, (reader, partial(receive, stream)))
 
         interrupted_at, forced = None, False
+        woke_at, received = 0.0, 0
         while child.returncode is None:
             if interrupted_at is None:
                 if stop():
@@ -160,7 +162,10 @@ class Supervisor:
                     self._unblock(child)
                 self.end_all()
                 break
-            self._pump(_TICK_SECONDS)
+            # Waking for each line of many quick tests would cost more than their results do.
+            if 0 < received < _TRICKLE_BYTES:
+                time.sleep(max(0, woke_at + _TICK_SECONDS - time.monotonic()))
+            woke_at, received = time.monotonic(), self._pump(_TICK_SECONDS)
             self._reap()
             on_tick()
         self._pump(0)
@@ -201,13 +206,17 @@ class Supervisor:
                 number = signal.SIGKILL
             self._pump(_TICK_SECONDS)
 
-    def _pump(self, timeout: float) -> None:
+    def _pump(self, timeout: float) -> int:
+        """Returns how many bytes came."""
+        received = 0
         for key, _ in self._pipes.select(timeout):
             reader, receive = key.data
             receive(data := os.read(key.fd, _PIPE_BYTES))
+            received += len(data)
             if not data:
                 self._pipes.unregister(reader)
                 reader.close()
+        return received
 
     def _may_have_descendants(self) -> bool:
         return self._reap() or not _LINUX

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from testrun.runner import ending, protocol, quarantine, results, scrubbing, teardowns
@@ -153,7 +154,7 @@ class Translator:
 
     def _test_case(self, test: Record) -> protocol.TestCase:
         title = self._redactor.text(strip_ansi(" › ".join(title for title in test["titles"] if title)))
-        file = os.path.relpath(test["file"], self._root) if test["file"] else ""
+        file = _relative(test["file"], self._root) if test["file"] else ""
         return protocol.TestCase(self._id(test["id"]), test["project"], file, test["line"], title)
 
     def _attempt(self, record: Record) -> results.Attempt:
@@ -181,6 +182,11 @@ class Translator:
 
     def _failure(self, error: Record, redactor: Redactor) -> protocol.Failure:
         return ending.failure(self._root, redactor.text(error["message"]), error.get("file"), error.get("line"))
+
+
+@cache
+def _relative(file: str, root: Path) -> str:
+    return os.path.relpath(file, root)
 
 
 def _digest(file: Path) -> str:

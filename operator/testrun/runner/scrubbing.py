@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from testrun.runner import documents
 from testrun.runner.redaction import Redactor, Stream
+from testrun.runner.text import in_batches
 
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 _PIXELS = (b"\x89PNG", b"\xff\xd8\xff", b"\x1aE\xdf\xa3", b"GIF8", b"RIFF", b"wOF")  # and fonts
@@ -68,7 +69,8 @@ def _credentials(name: str, content: IO[bytes], depth: int) -> Iterator[str]:
                     with contextlib.suppress(UnreadableError), _readable(), archive.open(entry) as inner:
                         yield from _credentials(entry, inner, depth + 1)
     elif name.endswith(_JSON_LINES + _JSON):
-        found = map(documents.credentials, content if name.endswith(_JSON_LINES) else [content.read()])
+        batches = in_batches(content) if name.endswith(_JSON_LINES) else [[content.read()]]
+        found = map(documents.credentials_in_lines, batches)
         yield from islice(dict.fromkeys(chain.from_iterable(found)), _MOST_FROM_ONE_LOG)
 
 
@@ -115,12 +117,14 @@ class _Copier:
             shutil.copyfileobj(content, target)
         elif name.endswith(_JSON):
             redactor = self.redactor.plus(_learned(name, content, self.depth))
-            target.writelines(documents.Editor(redactor, self.body, playwrights).redact([content.read()]))
+            target.write(documents.Editor(redactor, self.body, playwrights).redact([content.read()]))
         elif name.endswith(_JSON_LINES):
             editor = documents.Editor(self.redactor, self.body, playwrights)
-            lines = documents.with_whole_output(content) if playwrights and _RECORDS.fullmatch(name) else content
+            lines: Iterator[bytes] = chain.from_iterable(in_batches(content))
+            if playwrights and _RECORDS.fullmatch(name):
+                lines = documents.with_whole_output(lines)
             while batch := list(islice(lines, 1000)):
-                target.writelines(editor.redact(batch))
+                target.write(editor.redact(batch))
         else:
             stream = Stream(
                 self.redactor.for_binary() if b"\0" in start or start.startswith(b"%PDF") else self.redactor

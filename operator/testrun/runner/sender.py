@@ -4,7 +4,7 @@ import dataclasses
 import json
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from testrun.runner import protocol
 from testrun.runner.client import Client, GoneError, RefusedError
@@ -17,6 +17,8 @@ _GATHER_SECONDS = 0.2
 
 
 def _plain(value: object) -> object:
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, str):
         return clip(value)
     if isinstance(value, list):
@@ -44,6 +46,16 @@ def encode_batch(pod: str, first: int, events: Iterable[protocol.Event]) -> tupl
             break
         parts.append(part)
     return head + b",".join(parts) + end, len(parts)
+
+
+def without_superseded(events: Sequence[protocol.Event]) -> list[protocol.Event]:
+    """That a test is running is no news beside a later result of it."""
+    last = {event.test_id: event for event in events if isinstance(event, protocol.Result)}
+    return [
+        event
+        for event in events
+        if not (isinstance(event, protocol.Result) and event.outcome == "running" and last[event.test_id] is not event)
+    ]
 
 
 class Sender:
@@ -96,7 +108,9 @@ class Sender:
 
     def _deliver_batch(self) -> None:
         with self._changed:
-            events, self._is_urgent = list(self._waiting), False
+            # None of these has a number yet: a request is repeated as it was until it is answered.
+            events, self._is_urgent = without_superseded(self._waiting), False
+            self._waiting = deque(events)
         body, count = encode_batch(self._pod.name, self._delivered, events)
         try:
             reply = self._client.ask("POST", f"/shards/{self._pod.shard}/events", protocol.Reply, body)

@@ -8,7 +8,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from testrun.runner import protocol, uploads
+from testrun.runner import protocol
 from testrun.runner.client import Client
 from testrun.runner.pod import Pod, empty_folder
 from testrun.runner.problems import ProblemError
@@ -95,6 +95,8 @@ def _working_dir(root: Path, inner: str) -> Path:
 
 
 def _fetch_upload(client: Client, archive: Path, target: Path) -> None:
+    from testrun.runner import uploads  # every pod compiles what it imports
+
     if not client.download(protocol.UPLOAD, archive):
         raise ProblemError(
             "SourceInvalid", "This namespace has no such upload, or no longer. Upload the folder with `testrun run`."

@@ -1,8 +1,11 @@
 """Text as users' files hold it, and on its way to the operator or the pod's log."""
 
 import contextlib
+import io
 import os
 import re
+from collections.abc import Iterator
+from typing import IO
 
 from testrun.runner.protocol import MAX_TEXT_CHARS
 
@@ -11,12 +14,19 @@ STDOUT, STDERR = 1, 2
 ANSI = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))?"
 _ANSI = re.compile(ANSI)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_BATCH_BYTES = 64 * 1024
 
 
 def decoded(content: bytes) -> str:
     """Also as Windows editors save it."""
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     return content.decode(encoding, errors="replace").replace("\r\n", "\n")
+
+
+def in_batches(content: IO[bytes]) -> Iterator[list[bytes]]:
+    """Its lines, many at a time. An entry of a zip is slow to read or write line by line."""
+    while chunk := content.read(_BATCH_BYTES):
+        yield io.BytesIO(chunk + content.readline()).readlines()
 
 
 def strip_ansi(text: str) -> str:

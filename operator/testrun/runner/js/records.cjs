@@ -3,8 +3,13 @@ const fs = require('fs');
 const path = require('path');
 const { channel } = require('./settings.json');
 
+let records;
+
 // Synchronous, so that a record survives however Playwright ends.
-exports.record = record => fs.appendFileSync(path.join(channel, 'records.jsonl'), JSON.stringify(record) + '\n');
+exports.record = record => {
+  records ??= fs.openSync(path.join(channel, 'records.jsonl'), 'a');
+  fs.appendFileSync(records, JSON.stringify(record) + '\n');
+};
 
 // What the runner has left under this name, if anything.
 exports.take = name => {
