@@ -71,7 +71,7 @@ def test_batches_stay_within_the_limit_when_all_text_is_at_its_worst() -> None:
     worst = "\x01" * (2 * protocol.MAX_TEXT_CHARS)
     test = {"id": "1", "project": worst, "file": f"{ROOT}/{worst}", "line": 1, "titles": [worst]}
     events: list[protocol.Event] = []
-    pod = SimpleNamespace(name="pod", redactor=Redactor(), assignment=SimpleNamespace(evidence=None))
+    pod = SimpleNamespace(name="pod", redactor=Redactor(), assignment=SimpleNamespace(evidence=None, quarantined=[]))
     translator = records.Translator(pod, ROOT, 1, "", records.Outlets(events.append, lambda *_: None, lambda _: []))
     translator.handle({"type": "listing", "workers": 1, "tests": []})
     translator.handle({"type": "plan", "tests": [test] * 101})
