@@ -1,5 +1,7 @@
 import asyncio
+import weakref
 from contextlib import aclosing
+from contextvars import ContextVar, copy_context
 
 from testrun.adapters.workqueue import WorkQueue
 
@@ -28,3 +30,25 @@ async def test_a_key_that_had_news_gives_up_its_turn():
         async with asyncio.timeout(30):  # their turns would take 200 s
             while await steps.get() != "last":
                 pass
+
+
+async def test_neither_a_step_nor_its_timer_keeps_the_context_of_whoever_asked():
+    class Body:
+        pass
+
+    cause, steps = ContextVar("cause"), asyncio.Queue()
+
+    async def step(key):
+        await steps.put(key)
+        return 3600
+
+    def handler(body):
+        cause.set(body)
+        queue.add("now")
+        queue.add_after("later", 3600)
+        return weakref.ref(body)
+
+    async with aclosing(WorkQueue(step, at_once=1)) as queue:
+        body = copy_context().run(handler, Body())
+        assert await steps.get() == "now"
+        assert body() is None

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextvars import Context
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ class WorkQueue:
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, int] = {}
         self._closed = False
+        # Tasks and timers would keep the caller's context alive, and a kopf handler's holds the whole object.
+        self._blank = Context()
 
     def add(self, key: str) -> None:
         if self._closed:
@@ -38,13 +41,13 @@ class WorkQueue:
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._work(key))
+            self._tasks[key] = asyncio.create_task(self._work(key), context=Context())
 
     def add_after(self, key: str, delay: float) -> None:
         """Does nothing if the key is in hand or has a time already."""
         if key not in self._tasks and key not in self._timers:
             then = self._line_up if delay >= 1 else self.add
-            self._timers[key] = asyncio.get_running_loop().call_later(delay, then, key)
+            self._timers[key] = asyncio.get_running_loop().call_later(delay, then, key, context=self._blank)
 
     def _line_up(self, key: str) -> None:
         self._due[key] = None
