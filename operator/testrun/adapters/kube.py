@@ -13,6 +13,7 @@ import aiohttp
 from kubernetes.aio import client, config
 from kubernetes.aio.config.kube_config import KubeConfigMerger
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from testrun.api.base import Json, Resource
 from testrun.core.text import invalid
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Resource)
 
+PAGE_SIZE = 100  # a pod takes 50 KB as Python objects
 _TIMEOUT = aiohttp.ClientTimeout(total=20)
 # A log may be quiet for long; after this much silence the caller asks again, in case the connection died.
 _LOG_TIMEOUT = aiohttp.ClientTimeout(sock_connect=20, sock_read=300)
@@ -60,7 +62,7 @@ class Kube:
         asyncio.sslproto.SSLProtocol.max_size = 16 * 1024
         # HTTPS_PROXY is there for GitHub.
         configuration.proxy, configuration.client_session_kwargs = None, {"trust_env": False}
-        # Logs have connections of their own: one that has sent a run's Secret keeps 200 KB of buffers.
+        # Logs have connections of their own: one that has carried a large body keeps its buffers.
         async with client.ApiClient(configuration) as api, client.ApiClient(configuration) as logs:
             yield cls(api, logs=logs)
 
@@ -128,7 +130,7 @@ class Kube:
     async def _call(self, method: str, path: str, query: Json, body: object, accept: str) -> Any:
         async def attempt() -> Any:
             async with self._open(method, path, query, body, accept) as response:
-                return await response.json()
+                return await response.json(loads=from_json)
 
         try:
             return await attempt()
@@ -154,7 +156,7 @@ class Kube:
     async def list_json(
         self, kind: type[Resource], namespace: str | None, labels: str = "", *, only_metadata: bool = False
     ) -> AsyncIterator[Json]:
-        query: Json = {"labelSelector": labels, "limit": 500}
+        query: Json = {"labelSelector": labels, "limit": PAGE_SIZE}
         accept = _METADATA.format("List") if only_metadata else "*/*"
         while True:
             page = await self._call("GET", _path(kind, namespace), query, None, accept)

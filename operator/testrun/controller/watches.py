@@ -9,6 +9,7 @@ import kopf
 from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
 from testrun.adapters import signals
+from testrun.adapters.kube import PAGE_SIZE
 from testrun.adapters.workqueue import WorkQueue
 from testrun.api.base import Json, Resource
 from testrun.api.resources import TestProject, TestRun
@@ -43,7 +44,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.networking.error_backoffs = [1] * 5 + [2] * 900
     settings.queueing.idle_timeout = 0.1
     settings.process.ultimate_exiting_timeout = None  # it would kill the process
-    settings.watching.chunk_size = 500
+    settings.watching.chunk_size = PAGE_SIZE
     settings.watching.connect_timeout = 10
     for owned in (Job, Pod):
         settings.watching.label_selectors[owned.api, owned.plural] = RUN_UID_LABEL
