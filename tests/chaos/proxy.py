@@ -144,7 +144,7 @@ class Proxy:
             self.runs[labels.get("testrun.dev/project")].add(meta["uid"])
         elif re.fullmatch("POST .*/jobs", call):
             self.jobs[labels["testrun.dev/run-uid"]].append(meta["name"])
-        elif re.fullmatch("POST .*/secrets", call):
+        elif re.fullmatch("POST .*/secrets", call) and labels:  # the runner's own has none
             self.tokens[labels["testrun.dev/run-uid"]].add(base64.b64decode(json.loads(body)["data"]["token"]).decode())
         if self._trap and re.search(self._trap[0], f"{call} {body.decode()}"):
             (_, action), self._trap = self._trap, None

@@ -54,7 +54,7 @@ def test_kubectl_shows_a_run_from_the_image_through_to_its_end(ns):
     events = ns.list("events", fieldSelector="involvedObject.kind=TestRun")
     assert {event["reason"] for event in events} >= {"Starting", "TestsPassed"}
     assert f"{total} passed" in ns.kubectl("logs", "-l", "testrun.dev/run=run").stdout
-    assert ns.list("secrets") == []
+    until(lambda: not ns.list("secrets"), 10)
 
 
 def test_setup_and_helper_tests_count_once_across_four_pods(ns):

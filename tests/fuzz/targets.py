@@ -251,7 +251,7 @@ def manifest(data):
         with contextlib.suppress(CommandError, podspec.TemplateError):
             spec = specs.checked(specfiles.parse(content).spec).to_json()
             list(podspec.needs(podspec.without_secrets(spec, [])))
-            list(podspec.needs(manifests.job(Work.of(builders.run(**spec), "test"), builders.SETTINGS)))
+            list(podspec.needs(manifests.job(Work.of(builders.run(**spec), "test"), builders.SETTINGS, "runner")))
 
 
 _REPOSITORY = {"full_name": "a/b", "private": True, "default_branch": "main", "pushed_at": 1}

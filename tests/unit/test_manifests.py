@@ -17,7 +17,7 @@ anything = st.recursive(
 
 
 def pod_spec(**spec):
-    return manifests.job(Work.of(run(**spec), "test"), SETTINGS)["spec"]["template"]["spec"]
+    return manifests.job(Work.of(run(**spec), "test"), SETTINGS, "runner")["spec"]["template"]["spec"]
 
 
 def test_a_pod_template_merges_by_name():
@@ -76,9 +76,9 @@ def test_a_fork_keeps_only_the_listed_secrets_wherever_the_template_names_them()
     def pod_for(**trigger):
         return pod_spec(**requests.manifest(shop, Trigger(event="pull_request", commit=SHA, **trigger), "run")["spec"])
 
-    assert len({need.name for need in podspec.needs(pod_for())}) == 8
+    assert len({need.name for need in podspec.needs(pod_for())}) == 9
     fork = pod_for(fork=True)
-    assert {need.name for need in podspec.needs(fork)} == {"listed", names.job(run())}
+    assert {need.name for need in podspec.needs(fork)} == {"listed", "runner", names.job(run())}
     assert "serviceAccountToken" not in str(fork["volumes"])
     assert ("serviceAccountName" in fork, fork["automountServiceAccountToken"]) == (False, False)
 
@@ -111,5 +111,5 @@ def test_every_field_of_a_resource_is_described(resource):
 def test_a_pod_templates_labels_go_on_the_job_but_replace_none_of_the_operators():
     labels = {"kueue.x-k8s.io/queue-name": "e2e", "testrun.dev/run-uid": "another"}
     subject = run(podTemplate={"metadata": {"labels": labels}})
-    job = manifests.job(Work.of(subject, "test"), SETTINGS)
+    job = manifests.job(Work.of(subject, "test"), SETTINGS, "runner")
     assert job["metadata"]["labels"].items() >= (labels | {"testrun.dev/run-uid": subject.metadata.uid}).items()

@@ -1,5 +1,6 @@
 """The runner, packed as one file that `python3` runs."""
 
+import hashlib
 import io
 import zipfile
 from functools import cache
@@ -19,3 +20,9 @@ def runner_archive() -> bytes:
             if file.is_file() and "__pycache__" not in file.parts:
                 archive.write(file, f"testrun/runner/{file.relative_to(package)}")
     return buffer.getvalue()
+
+
+@cache
+def runner_name() -> str:
+    """Of the Secret that holds this version."""
+    return f"testrun-runner-{hashlib.sha256(runner_archive()).hexdigest()[:10]}"

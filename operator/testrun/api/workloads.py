@@ -107,6 +107,7 @@ class Secret(Resource):
     plural: ClassVar[str] = "secrets"
 
     type: str = "Opaque"
+    immutable: bool = False
     data: dict[str, str] = Field(default={}, repr=False)
 
     @property

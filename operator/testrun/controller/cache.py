@@ -1,5 +1,6 @@
 """The cluster as last seen. Watches, reads and the answers to writes all feed it, and the newest version wins."""
 
+import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
@@ -79,11 +80,11 @@ class Tracked:
 
 
 class _Resting(NamedTuple):
-    """A settled run, at a tenth of the memory. Most runs are such, as each stays for its ttl."""
+    """A settled run, at a twentieth of the memory. Most runs are such, as each stays for its ttl."""
 
     namespace: str
     version: int
-    json: bytes
+    deflated_json: bytes
 
 
 class Cache:
@@ -95,6 +96,7 @@ class Cache:
         self.jobs: Grouped[Job] = Grouped()
         self.pods: Grouped[Pod] = Grouped()
         self.refusals: Grouped[Event] = Grouped()  # by the uid of the Job
+        self.runner_checked_at: dict[str, float] = {}  # by namespace
         # A watch that was stalled replays old states of these, which would be taken for new runs.
         self._forgotten: TTLCache[str, None] = TTLCache(maxsize=100_000, ttl=3600)
 
@@ -148,13 +150,14 @@ class Cache:
         run, meta = tracked.run, tracked.run.metadata
         if tracked.deleted or not lifecycle.settled(run):
             return False
-        self._resting[meta.uid] = _Resting(meta.namespace, meta.resource_version, to_json(run, exclude_none=True))
+        packed = zlib.compress(to_json(run, exclude_none=True))
+        self._resting[meta.uid] = _Resting(meta.namespace, meta.resource_version, packed)
         self._drop(run)
         return True
 
     def wake(self, uid: str) -> Tracked | None:
         if resting := self._resting.pop(uid, None):
-            self.runs[uid] = Tracked(TestRun.model_validate_json(resting.json))
+            self.runs[uid] = Tracked(TestRun.model_validate_json(zlib.decompress(resting.deflated_json)))
         return self.runs.get(uid)
 
     def forget(self, run: TestRun) -> None:

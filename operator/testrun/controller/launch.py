@@ -6,10 +6,11 @@ from testrun.adapters.database import results, runs
 from testrun.adapters.github.access import repository_of
 from testrun.adapters.github.client import GitHubError, NotYetError
 from testrun.adapters.kube import KubeError
-from testrun.adapters.runner_archive import runner_archive
+from testrun.adapters.runner_archive import runner_name
 from testrun.api.base import Json
 from testrun.api.resources import TestProject, TestRun
 from testrun.api.workloads import ConfigMap, Job, Secret
+from testrun.controller import shared_runner
 from testrun.controller.cache import owner_key
 from testrun.controller.context import Context
 from testrun.core import account, diagnosis, manifests, podspec, preflight, requests, tokens, verdict
@@ -26,9 +27,10 @@ class _BlockedError(Exception):
 async def launch(context: Context, work: Work) -> Obstacle | None:
     run, kube = work.run, context.kube
     try:
-        manifest = manifests.job(work, context.settings)
+        manifest = manifests.job(work, context.settings, runner_name())
         pod = manifest["spec"]["template"]["spec"]
         await _create_secret(context, work, pod, await _check_needs(context, work, pod))
+        await shared_runner.provide(context, run.metadata.namespace)
         job = await kube.create(Job, manifest) or await kube.get(Job, run.metadata.namespace, work.name)
     except _BlockedError as blocked:
         return blocked.obstacle
@@ -56,7 +58,7 @@ async def _check_needs(context: Context, work: Work, pod: Json) -> list[Secret]:
     namespace = work.run.metadata.namespace
     found: dict[tuple[str, str], Secret | ConfigMap | None] = {}
     for need in podspec.needs(pod):
-        if need.name == work.name:
+        if need.kind == "Secret" and need.name in (work.name, runner_name()):
             continue
         if (key := (need.kind, need.name)) not in found:
             kind: type[Secret | ConfigMap] = Secret if need.kind == "Secret" else ConfigMap
@@ -87,7 +89,7 @@ async def _create_secret(context: Context, work: Work, pod: Json, secrets: list[
         await _carry_over(context, run)
 
     told = assignment(work, context.settings, pod, secrets, url, datetime.now(UTC))
-    await kube.create(Secret, manifests.secret(work, told, runner_archive(), values), only_metadata=True)
+    await kube.create(Secret, manifests.secret(work, told, values), only_metadata=True)
 
 
 async def _carry_over(context: Context, run: TestRun) -> None:

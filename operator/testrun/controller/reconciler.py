@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -14,6 +15,7 @@ from testrun.adapters.workqueue import WorkQueue
 from testrun.api.resources import TestRun
 from testrun.api.status import Phase, TestRunStatus
 from testrun.api.workloads import Event
+from testrun.controller import shared_runner
 from testrun.controller.actions import carry_out
 from testrun.controller.cache import Tracked, group_key, owner_key
 from testrun.controller.context import Context
@@ -39,6 +41,7 @@ class Reconciler:
         self._listening_since = datetime.now(UTC)
         self._admission = Locks()
         self._logs = LogCollector(context)
+        self._shared_runners = WorkQueue(partial(shared_runner.tend, context), at_once=4)  # by namespace
         self.queue = WorkQueue(self._reconcile, at_once=32, spacing=1 / _TICKS_PER_SECOND)
         self.reporter = Reporter(context, on_change=self.queue.add)
 
@@ -56,6 +59,8 @@ class Reconciler:
             if run and self._context.settings.covers(run.metadata.namespace):
                 cache.runs[uid] = Tracked(run, deleted=True)
 
+        for namespace in await database.read(shared_runner.recorded):
+            self._shared_runners.add(namespace)
         for uid in cache.runs:
             self.queue.add(uid)
         # Each needs a time for its ttl. The newest come first, as the database may lack their last status.
@@ -67,7 +72,7 @@ class Reconciler:
         self._wake_group(run)
 
     async def aclose(self) -> None:
-        for part in (self.queue, self.reporter.queue, self._logs):
+        for part in (self.queue, self.reporter.queue, self._shared_runners, self._logs):
             await part.aclose()
 
     def _wake_group(self, run: TestRun) -> None:
@@ -166,6 +171,10 @@ class Reconciler:
             tracked.unannounced.append(run)
         if (status.phase, status.decided("ArtifactsStored")) != (before.phase, before.decided("ArtifactsStored")):
             self._wake_group(run)
+        if status.decided("ArtifactsStored") and not before.decided("ArtifactsStored"):
+            self._shared_runners.add(run.metadata.namespace)
+        elif not status.decided("ArtifactsStored"):
+            self._shared_runners.add_after(run.metadata.namespace, shared_runner.RECHECK_SECONDS)
         # Before the check: if the TestRun is deleted, the check is concluded from this copy.
         if status != tracked.saved:
             await self._context.database.write(_save, run, seen.now)

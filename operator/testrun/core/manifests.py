@@ -1,4 +1,4 @@
-"""The Secret, Jobs and Events of a run."""
+"""The Secrets, Jobs and Events of a run."""
 
 import base64
 import json
@@ -50,24 +50,25 @@ def _metadata(work: Work) -> Json:
     }
 
 
-def secret(work: Work, told: protocol.Assignment, runner: bytes, values: Mapping[str, str]) -> Json:
-    """Carries the runner itself too, which spares the pod an init container."""
-    files = {protocol.ARCHIVE_FILE: runner, protocol.ASSIGNMENT_FILE: json.dumps(asdict(told)).encode()}
-    files |= {name: value.encode() for name, value in values.items() if value}
-    return {
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": _metadata(work),
-        "type": SECRET_TYPE,
-        "immutable": True,
-        "data": {name: base64.b64encode(content).decode() for name, content in files.items()},
-    }
+def _secret(metadata: Json, kind: str, files: Mapping[str, bytes]) -> Json:
+    data = {name: base64.b64encode(content).decode() for name, content in files.items() if content}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": kind, "immutable": True, "data": data}
 
 
-def job(work: Work, settings: Settings) -> Json:
+def secret(work: Work, told: protocol.Assignment, values: Mapping[str, str]) -> Json:
+    files = {protocol.ASSIGNMENT_FILE: json.dumps(asdict(told)), **values}
+    return _secret(_metadata(work), SECRET_TYPE, {name: text.encode() for name, text in files.items()})
+
+
+def runner_secret(namespace: str, name: str, archive: bytes) -> Json:
+    """It spares the pod an init container. Whoever may write ConfigMaps must not choose what pods run."""
+    return _secret({"name": name, "namespace": namespace}, f"{GROUP}/runner", {protocol.ARCHIVE_FILE: archive})
+
+
+def job(work: Work, settings: Settings, runner_name: str) -> Json:
     # Kubernetes' deadlines are only a backstop for when the operator is away: they destroy pods and their logs.
     limit = work.limit + (UPLOAD_LIMIT if work.role == "test" else timedelta(minutes=1))
-    template = _pod_template(work, settings, limit)
+    template = _pod_template(work, settings, runner_name, limit)
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
@@ -83,12 +84,12 @@ def job(work: Work, settings: Settings) -> Json:
     }
 
 
-def _pod_template(work: Work, settings: Settings, limit: timedelta) -> Json:
+def _pod_template(work: Work, settings: Settings, runner_name: str, limit: timedelta) -> Json:
     spec, source = work.run.spec, work.run.spec.source or Source()
-    files = [protocol.ARCHIVE_FILE, protocol.ASSIGNMENT_FILE, protocol.TOKEN_FILE]
-    own_secret = {"secretName": work.name}
+    own_files = [{"key": file, "path": file} for file in (protocol.ASSIGNMENT_FILE, protocol.TOKEN_FILE)]
+    sources = [{"secret": {"name": runner_name}}, {"secret": {"name": work.name, "items": own_files}}]
     volumes: dict[str, Json] = {
-        "testrun": {"secret": own_secret | {"items": [{"key": file, "path": file} for file in files]}},
+        "testrun": {"projected": {"sources": sources}},
         "work": {"emptyDir": {}},
         "tmp": {"emptyDir": {}},
         "shm": {"emptyDir": {"medium": "Memory"}},
@@ -115,7 +116,7 @@ def _pod_template(work: Work, settings: Settings, limit: timedelta) -> Json:
         clone = _container(work, settings, CLONE, "clone", {"credential": protocol.CREDENTIAL_DIR})
         clone["env"] += [variable.to_json() for variable in spec.env or [] if variable.name.lower() in _PROXY_VARIABLES]
         init_containers.append(clone)
-        minted = own_secret | {"optional": True, "items": [{"key": CLONE_TOKEN, "path": "token"}]}
+        minted = {"secretName": work.name, "optional": True, "items": [{"key": CLONE_TOKEN, "path": "token"}]}
         volumes["credential"] = {"secret": {"secretName": ref.name} if (ref := source.git.secret_ref) else minted}
 
     generated = {
