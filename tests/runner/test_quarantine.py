@@ -38,7 +38,10 @@ test.describe('hangs', () => {
 """
 WORKER = """
 const db = async ({}, use) => { await use(1); throw new Error('shared fixture'); };
-const own = test.extend({ db: [db, { scope: 'worker' }] });
+const file = async ({}, use) => { await use(1); throw new Error('its own'); };
+const own = test.extend({ db: [db, { scope: 'worker' }], file });
+own('first', () => {});
+own('messy', ({ file }) => {});
 own('good', ({ db }) => {});
 own('bad', ({ db }) => expect(db).toBe(2));
 """
@@ -84,9 +87,10 @@ def test_an_after_all_hook_is_excused_only_if_it_served_no_other_test(
     assert operator.errors[0].file == "a.spec.js"
 
 
-def test_a_worker_fixture_is_shared_too(runner: Runner, operator: Recorder) -> None:
-    runner.suite({"a.spec.js": IMPORT + WORKER})
-    play(runner, "a.spec.js", ["bad"])
+@pytest.mark.parametrize("version", [VERSIONS[0], NEWEST])
+def test_a_worker_fixture_is_shared_too(runner: Runner, operator: Recorder, version: str) -> None:
+    runner.suite({"a.spec.js": IMPORT + WORKER}, version)
+    play(runner, "a.spec.js", ["messy", "bad"], args=["--trace=off"])
     assert served(operator) == ["good"]
     assert operator.errors[0].message.endswith("Error: shared fixture")
 
