@@ -20,17 +20,21 @@ GITHUB_PROXY = {"name": "HTTPS_PROXY", "value": "http://127.0.0.1:9"}
 def test_a_restart_changes_no_verdict_and_adopts_the_job(project, ns, cluster):
     shop = project(files={"a.spec.ts": spec(before="console.log('early');", during=sleep(6), after="")}, template={})
     run = shop.push()
+    unwritten = ns.run(name="unwritten", **NEVER_SCHEDULED)
+    first = unwritten.wait(lambda status: "job" in status)
     run.wait_for_passes(1)
     with cluster.operator_away():
-        # What a crash between creating the Job and writing the status leaves.
+        # What a crash between creating the Job and writing the status leaves, with a first status and without.
         ns.patch("testruns", run.name, {"status": {"job": None}}, "status")
+        ns.patch("testruns", unwritten.name, {"status": None}, "status")
         until(lambda: "3 passed" in ns.kubectl("logs", "-l", "testrun.dev/run").stdout, 60, every=1)
 
     assert run.passes()["summary"]["passed"] == 3
     stored = run.artifacts()
     assert titles_in_html(stored) == ["after", "before", "during"]
     assert (logs(stored).count("early"), logs(stored).count("3 passed")) == (1, 1)
-    assert (len(ns.list("jobs")), len(run.pods)) == (1, 1)
+    assert (len(ns.list("jobs")), len(run.pods)) == (2, 1)
+    assert (unwritten.status["job"], unwritten.status["startTime"]) == (first["job"], first["startTime"])
     assert shop.repo.check_runs == [shop.concluded(run)]
     assert shop.repo.check_runs[0].conclusion == "success"
 

@@ -58,3 +58,15 @@ def test_only_a_change_that_a_decision_could_see_is_news():
     assert pods.put("run", exited(meta={"resourceVersion": 4, "deletionTimestamp": T0}))
     assert not pods.put("run", pod(meta={"resourceVersion": 3}))
     assert pods.of("run")[0].stopped
+
+
+def test_a_first_status_that_is_unwritten_outlasts_other_changes_until_one_is_written():
+    cache = Cache()
+    tracked = cache.see_run(body(1))
+    cache.start_unwritten(tracked, run(status={"phase": "Pending", "shards": 7}).status)
+
+    cache.see_run(body(2) | {"spec": {"cancel": True}})
+    assert (tracked.unwritten, tracked.run.pods, tracked.run.spec.cancel) == (True, 7, True)
+
+    cache.see_run(body(3, phase="Cancelled"))
+    assert (tracked.unwritten, tracked.run.status.phase) == (False, "Cancelled")

@@ -3,7 +3,7 @@
 import asyncio.sslproto
 import logging
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any, Self, TypeVar
@@ -217,14 +217,12 @@ class Kube:
             if error.status != 404:
                 raise
 
-    async def set_status(self, resource: Resource, status: Json, *, from_phase: str | None = None) -> Json:
-        """Fails with 422 if the name has passed to another object, or the phase is not `from_phase` any more."""
+    async def set_status(self, resource: Resource, status: Json, expected: Mapping[str, str] | None = None) -> Json:
+        """Fails with 422 if the name has passed to another object, or a JSON pointer of `expected` finds otherwise."""
         meta = resource.metadata
-        patch = [
-            {"op": "test", "path": "/metadata/uid", "value": meta.uid},
-            *([{"op": "test", "path": "/status/phase", "value": from_phase}] if from_phase else []),
-            {"op": "add", "path": "/status", "value": status},
-        ]
+        tests = {"/metadata/uid": meta.uid, **(expected or {})}
+        patch: list[Json] = [{"op": "test", "path": path, "value": value} for path, value in tests.items()]
+        patch.append({"op": "add", "path": "/status", "value": status})
         patched: Json = await self.call("PATCH", _path(type(resource), meta.namespace, meta.name, "status"), patch)
         return patched
 

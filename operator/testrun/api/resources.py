@@ -1,6 +1,6 @@
 """The two custom resources."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import Field
 
@@ -19,6 +19,9 @@ class TestRun(Resource):
     """What to run. Every field is optional, and only `cancel` can change."""
     status: TestRunStatus = Field(default_factory=TestRunStatus)
     """How the run is going."""
+
+    def with_status(self, status: TestRunStatus) -> Self:
+        return self.model_copy(update={"status": status})
 
     @property
     def pods(self) -> int:

@@ -167,7 +167,7 @@ class _Run:
         )
 
     async def _save(self, status: TestRunStatus) -> None:
-        self.run = self.run.model_copy(update={"status": status})
+        self.run = self.run.with_status(status)
         await self.endpoint.database.write(runs.save, self.run)
 
     async def _note(self, standing: Standing, seen: Observation | None = None) -> None:

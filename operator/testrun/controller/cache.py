@@ -76,6 +76,7 @@ class Tracked:
     deleted: bool = False  # it stays tracked until it is stored and reported
     invalid: str | None = None
     saved: TestRunStatus | None = None  # what the database is known to hold
+    unwritten: bool = False  # its first status is in the database, and not yet in the TestRun
     unannounced: list[TestRun] = field(default_factory=list)  # its states that still need an Event
 
 
@@ -123,7 +124,8 @@ class Cache:
             problem = f"{invalid(error)}. Fix the spec, and check that the CRDs match the operator's version."
         tracked = self.runs.setdefault(meta["uid"], Tracked(run))
         tracked.invalid = problem
-        self.update(tracked, run)
+        tracked.unwritten &= run.status.phase is None
+        self.update(tracked, run.with_status(tracked.run.status) if tracked.unwritten else run)
         return tracked
 
     def see_deleted(self, uid: str) -> Tracked | None:
@@ -135,6 +137,10 @@ class Cache:
         tracked.run = run
         if key := group_key(run):
             self.groups.see(key, run, gone=run.status.decided("ArtifactsStored"))
+
+    def start_unwritten(self, tracked: Tracked, status: TestRunStatus) -> None:
+        tracked.unwritten = True
+        self.update(tracked, tracked.run.with_status(status))
 
     def existing_runs(self) -> dict[str, str]:
         """The namespace of each, by uid."""

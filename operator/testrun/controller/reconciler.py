@@ -53,8 +53,13 @@ class Reconciler:
                 if (tracked := cache.see_run(body)) and cache.rest(tracked):
                     resting.append((tracked.run.metadata.resource_version, tracked.run.metadata.uid))
 
+        known = set(await database.read(runs.unarchived))
+        # These may have a Job already, so they keep the size and the start that it was made for.
+        for uid in [uid for uid, tracked in cache.runs.items() if uid in known and tracked.run.status.phase is None]:
+            if (run := await database.read(runs.load, uid)) and run.status.phase == Phase.PENDING:
+                cache.start_unwritten(cache.runs[uid], run.status)
         # These were deleted while the operator was away, or before their check had concluded.
-        for uid in set(await database.read(runs.unarchived)) - cache.existing_runs().keys():
+        for uid in known - cache.existing_runs().keys():
             run = await database.read(runs.load, uid)
             if run and self._context.settings.covers(run.metadata.namespace):
                 cache.runs[uid] = Tracked(run, deleted=True)
@@ -114,7 +119,9 @@ class Reconciler:
                 seen = replace(await self._observe(tracked), obstacle=obstacle)
                 decision = lifecycle.decide(seen)
             before = seen.run.status
-            if decision.status != before and not await self._record(tracked, decision.status):
+            if _job_goes_first(seen, decision):
+                self._cache.start_unwritten(tracked, decision.status)
+            elif (decision.status != before or tracked.unwritten) and not await self._record(tracked, decision.status):
                 return seen, Decision(before, None, None)
         await self._follow_up(tracked, seen, before)
         return seen, decision
@@ -147,11 +154,11 @@ class Reconciler:
 
     async def _record(self, tracked: Tracked, status: TestRunStatus) -> bool:
         if tracked.deleted:
-            self._cache.update(tracked, tracked.run.model_copy(update={"status": status}))
+            self._cache.update(tracked, tracked.run.with_status(status))
             return True
         try:
             # The cache may lack a verdict, if the answer to its write was lost.
-            body = await self._kube.set_status(tracked.run, status.to_json(), from_phase=tracked.run.status.phase)
+            body = await self._kube.set_status(tracked.run, status.to_json(), _as_cached(tracked))
         except KubeError as error:
             if error.status in (404, 422):
                 await refresh(self._context, tracked)
@@ -206,6 +213,21 @@ def _save(db: Connection, run: TestRun, now: datetime) -> None:
 def _is_plain_start(seen: Observation, decision: Decision) -> bool:
     """Recording the Job can wait, unless that record guards a session from test pods, or calls for a cleanup."""
     return decision.action is Action.LAUNCH and not (seen.jobs or seen.run.spec.session or seen.run.spec.cleanup)
+
+
+def _job_goes_first(seen: Observation, decision: Decision) -> bool:
+    """A status costs the API server more than a Job and its Secret, so one write after them does for two.
+
+    In a concurrency group, it is the status that holds a slot.
+    """
+    return seen.run.status.phase is None and seen.run.spec.concurrency is None and _is_plain_start(seen, decision)
+
+
+def _as_cached(tracked: Tracked) -> dict[str, str]:
+    run = tracked.run
+    if tracked.unwritten:
+        return {"/metadata/resourceVersion": str(run.metadata.resource_version)}
+    return {"/status/phase": run.status.phase} if run.status.phase else {}
 
 
 def _is_grave(seen: Observation, decision: Decision) -> bool:

@@ -36,7 +36,7 @@ def decide(seen: Observation) -> Decision:
     before = seen.run.status
     status = with_results(seen, before if before.finished else with_standing(seen, _standing(seen)))
     status = status.model_copy(update={"conditions": conditions.of(seen, status)})
-    run = seen.run.model_copy(update={"status": status})
+    run = seen.run.with_status(status)
 
     if status.phase == Phase.QUEUED:
         quiet_in = queue.debounced_until(seen.run) - seen.now
