@@ -205,13 +205,13 @@ async def _copy_finished(objects, node, status, count):
     return copies
 
 
-@_with_new_operator(seconds=60 * SOAK_MINUTES + 900)
+@_with_new_operator(seconds=60 * SOAK_MINUTES + 1200)
 async def soak(cluster, objects, active=1000, finished=10_000, per_second=2):
-    """The minutes include the filling. Then runs keep passing, and for each the oldest finished one is deleted."""
-    began, passed, samples = time.monotonic(), 0, []
+    """Once it is full, runs keep passing, and for each the oldest finished one is deleted."""
+    passed, samples = 0, []
 
     def minutes():
-        return (time.monotonic() - began) / 60
+        return (time.monotonic() - full) / 60
 
     async def churn(n):
         nonlocal passed
@@ -234,17 +234,16 @@ async def soak(cluster, objects, active=1000, finished=10_000, per_second=2):
         with cluster.operator_away():  # or it would run the copies before they have their status
             kept = deque(await _copy_finished(objects, node, status, finished))
         operator = usage.operator()
-        print(f"  minute {minutes():.1f}: the operator has started with {finished} finished runs", flush=True)
+        print(f"  The operator has started with {finished} finished runs", flush=True)
         endless = functools.partial(node.run, load=Load(endless=True), timeout="12h")
         await each(endless, (f"active-{n}" for n in range(active)), at_once=200)
         full = time.monotonic()
-        print(f"  minute {minutes():.1f}: {active} runs are testing", flush=True)
         with usage.cpu("soak"):
             numbers = itertools.takewhile(lambda _: minutes() < SOAK_MINUTES, itertools.count())
             await asyncio.gather(sample(), each(churn, numbers, at_once=10))
         peak = usage.megabytes(operator, "VmHWM")
     thirds = (statistics.median(samples[n * len(samples) // 3 : (n + 1) * len(samples) // 3]) for n in range(3))
     print(
-        f"{active} active and {finished} finished runs for {len(samples) / 12:.0f} minutes, as {passed} more passed: "
+        f"{active} active and {finished} finished runs for {SOAK_MINUTES:.0f} minutes, as {passed} more passed: "
         f"peak {peak:.0f} MB; medians of each third: {', '.join(f'{third:.0f}' for third in thirds)} MB"
     )

@@ -787,104 +787,76 @@ spec:
             - fieldPath: .cancel
               message: cannot be undone; create a new TestRun
               rule: self.cancel || !oldSelf.cancel
-            - fieldPath: .source
-              message: is immutable; create a new TestRun
-              rule: has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
-            - fieldPath: .workingDir
-              message: is immutable; create a new TestRun
-              rule: has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir)
-            - fieldPath: .image
-              message: is immutable; create a new TestRun
-              rule: has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)
-            - fieldPath: .framework
-              message: is immutable; create a new TestRun
-              rule: has(self.framework) == has(oldSelf.framework) && (!has(self.framework) || self.framework == oldSelf.framework)
-            - fieldPath: .command
-              message: is immutable; create a new TestRun
-              rule: has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command)
-            - fieldPath: .install
-              message: is immutable; create a new TestRun
-              rule: has(self.install) == has(oldSelf.install) && (!has(self.install) || self.install == oldSelf.install)
-            - fieldPath: .cache
-              message: is immutable; create a new TestRun
-              rule: has(self.cache) == has(oldSelf.cache) && (!has(self.cache) || self.cache == oldSelf.cache)
-            - fieldPath: .args
-              message: is immutable; create a new TestRun
-              rule: has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)
-            - fieldPath: .baseURL
-              message: is immutable; create a new TestRun
-              rule: has(self.baseURL) == has(oldSelf.baseURL) && (!has(self.baseURL) || self.baseURL == oldSelf.baseURL)
-            - fieldPath: .env
-              message: is immutable; create a new TestRun
-              rule: has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)
-            - fieldPath: .envFrom
-              message: is immutable; create a new TestRun
-              rule: has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom)
-            - fieldPath: .shards
-              message: is immutable; create a new TestRun
-              rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards) || self.shards == oldSelf.shards)
-            - fieldPath: .autoShards
-              message: is immutable; create a new TestRun
-              rule: has(self.autoShards) == has(oldSelf.autoShards) && (!has(self.autoShards) || self.autoShards == oldSelf.autoShards)
-            - fieldPath: .maxFailures
-              message: is immutable; create a new TestRun
-              rule: has(self.maxFailures) == has(oldSelf.maxFailures) && (!has(self.maxFailures) || self.maxFailures == oldSelf.maxFailures)
-            - fieldPath: .quarantine
-              message: is immutable; create a new TestRun
-              rule: has(self.quarantine) == has(oldSelf.quarantine) && (!has(self.quarantine) || self.quarantine == oldSelf.quarantine)
-            - fieldPath: .podRetries
-              message: is immutable; create a new TestRun
-              rule: has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries) || self.podRetries == oldSelf.podRetries)
-            - fieldPath: .viewports
-              message: is immutable; create a new TestRun
-              rule: has(self.viewports) == has(oldSelf.viewports) && (!has(self.viewports) || self.viewports == oldSelf.viewports)
-            - fieldPath: .session
-              message: is immutable; create a new TestRun
-              rule: has(self.session) == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session)
-            - fieldPath: .evidence
-              message: is immutable; create a new TestRun
-              rule: has(self.evidence) == has(oldSelf.evidence) && (!has(self.evidence) || self.evidence == oldSelf.evidence)
-            - fieldPath: .cleanup
-              message: is immutable; create a new TestRun
-              rule: has(self.cleanup) == has(oldSelf.cleanup) && (!has(self.cleanup) || self.cleanup == oldSelf.cleanup)
-            - fieldPath: .cleanupTimeout
-              message: is immutable; create a new TestRun
-              rule: has(self.cleanupTimeout) == has(oldSelf.cleanupTimeout) && (!has(self.cleanupTimeout) || self.cleanupTimeout
-                == oldSelf.cleanupTimeout)
-            - fieldPath: .workers
-              message: is immutable; create a new TestRun
-              rule: has(self.workers) == has(oldSelf.workers) && (!has(self.workers) || self.workers == oldSelf.workers)
-            - fieldPath: .timeout
-              message: is immutable; create a new TestRun
-              rule: has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout)
-            - fieldPath: .startTimeout
-              message: is immutable; create a new TestRun
-              rule: has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout ==
-                oldSelf.startTimeout)
-            - fieldPath: .gracePeriod
-              message: is immutable; create a new TestRun
-              rule: has(self.gracePeriod) == has(oldSelf.gracePeriod) && (!has(self.gracePeriod) || self.gracePeriod == oldSelf.gracePeriod)
-            - fieldPath: .leakCheck
-              message: is immutable; create a new TestRun
-              rule: has(self.leakCheck) == has(oldSelf.leakCheck) && (!has(self.leakCheck) || self.leakCheck == oldSelf.leakCheck)
-            - fieldPath: .concurrency
-              message: is immutable; create a new TestRun
-              rule: has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency) || self.concurrency == oldSelf.concurrency)
-            - fieldPath: .podTemplate
-              message: is immutable; create a new TestRun
-              rule: has(self.podTemplate) == has(oldSelf.podTemplate) && (!has(self.podTemplate) || self.podTemplate == oldSelf.podTemplate)
-            - fieldPath: .ttl
-              message: is immutable; create a new TestRun
-              rule: has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl == oldSelf.ttl)
-            - fieldPath: .project
-              message: is immutable; create a new TestRun
-              rule: has(self.project) == has(oldSelf.project) && (!has(self.project) || self.project == oldSelf.project)
-            - fieldPath: .trigger
-              message: is immutable; create a new TestRun
-              rule: has(self.trigger) == has(oldSelf.trigger) && (!has(self.trigger) || self.trigger == oldSelf.trigger)
-            - fieldPath: .rerun
-              message: is immutable; create a new TestRun
-              rule: has(self.rerun) == has(oldSelf.rerun) && (!has(self.rerun) || self.rerun == oldSelf.rerun)
+            - messageExpression: '[has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
+                ? '''' : ''spec.source'', has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir
+                == oldSelf.workingDir) ? '''' : ''spec.workingDir'', has(self.image) == has(oldSelf.image) && (!has(self.image)
+                || self.image == oldSelf.image) ? '''' : ''spec.image'', has(self.framework) == has(oldSelf.framework) &&
+                (!has(self.framework) || self.framework == oldSelf.framework) ? '''' : ''spec.framework'', has(self.command)
+                == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command) ? '''' : ''spec.command'',
+                has(self.install) == has(oldSelf.install) && (!has(self.install) || self.install == oldSelf.install) ? ''''
+                : ''spec.install'', has(self.cache) == has(oldSelf.cache) && (!has(self.cache) || self.cache == oldSelf.cache)
+                ? '''' : ''spec.cache'', has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)
+                ? '''' : ''spec.args'', has(self.baseURL) == has(oldSelf.baseURL) && (!has(self.baseURL) || self.baseURL ==
+                oldSelf.baseURL) ? '''' : ''spec.baseURL'', has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env
+                == oldSelf.env) ? '''' : ''spec.env'', has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) ||
+                self.envFrom == oldSelf.envFrom) ? '''' : ''spec.envFrom'', has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
+                || self.shards == oldSelf.shards) ? '''' : ''spec.shards'', has(self.autoShards) == has(oldSelf.autoShards)
+                && (!has(self.autoShards) || self.autoShards == oldSelf.autoShards) ? '''' : ''spec.autoShards'', has(self.maxFailures)
+                == has(oldSelf.maxFailures) && (!has(self.maxFailures) || self.maxFailures == oldSelf.maxFailures) ? ''''
+                : ''spec.maxFailures'', has(self.quarantine) == has(oldSelf.quarantine) && (!has(self.quarantine) || self.quarantine
+                == oldSelf.quarantine) ? '''' : ''spec.quarantine'', has(self.podRetries) == has(oldSelf.podRetries) && (!has(self.podRetries)
+                || self.podRetries == oldSelf.podRetries) ? '''' : ''spec.podRetries'', has(self.viewports) == has(oldSelf.viewports)
+                && (!has(self.viewports) || self.viewports == oldSelf.viewports) ? '''' : ''spec.viewports'', has(self.session)
+                == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) ? '''' : ''spec.session'',
+                has(self.evidence) == has(oldSelf.evidence) && (!has(self.evidence) || self.evidence == oldSelf.evidence)
+                ? '''' : ''spec.evidence'', has(self.cleanup) == has(oldSelf.cleanup) && (!has(self.cleanup) || self.cleanup
+                == oldSelf.cleanup) ? '''' : ''spec.cleanup'', has(self.cleanupTimeout) == has(oldSelf.cleanupTimeout) &&
+                (!has(self.cleanupTimeout) || self.cleanupTimeout == oldSelf.cleanupTimeout) ? '''' : ''spec.cleanupTimeout'',
+                has(self.workers) == has(oldSelf.workers) && (!has(self.workers) || self.workers == oldSelf.workers) ? ''''
+                : ''spec.workers'', has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout)
+                ? '''' : ''spec.timeout'', has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
+                || self.startTimeout == oldSelf.startTimeout) ? '''' : ''spec.startTimeout'', has(self.gracePeriod) == has(oldSelf.gracePeriod)
+                && (!has(self.gracePeriod) || self.gracePeriod == oldSelf.gracePeriod) ? '''' : ''spec.gracePeriod'', has(self.leakCheck)
+                == has(oldSelf.leakCheck) && (!has(self.leakCheck) || self.leakCheck == oldSelf.leakCheck) ? '''' : ''spec.leakCheck'',
+                has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency) || self.concurrency == oldSelf.concurrency)
+                ? '''' : ''spec.concurrency'', has(self.podTemplate) == has(oldSelf.podTemplate) && (!has(self.podTemplate)
+                || self.podTemplate == oldSelf.podTemplate) ? '''' : ''spec.podTemplate'', has(self.ttl) == has(oldSelf.ttl)
+                && (!has(self.ttl) || self.ttl == oldSelf.ttl) ? '''' : ''spec.ttl'', has(self.project) == has(oldSelf.project)
+                && (!has(self.project) || self.project == oldSelf.project) ? '''' : ''spec.project'', has(self.trigger) ==
+                has(oldSelf.trigger) && (!has(self.trigger) || self.trigger == oldSelf.trigger) ? '''' : ''spec.trigger'',
+                has(self.rerun) == has(oldSelf.rerun) && (!has(self.rerun) || self.rerun == oldSelf.rerun) ? '''' : ''spec.rerun''].filter(name,
+                name != '''')[0] + '' is immutable; create a new TestRun'''
+              rule: self == oldSelf || has(self.source) == has(oldSelf.source) && (!has(self.source) || self.source == oldSelf.source)
+                && has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir)
+                && has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image) && has(self.framework)
+                == has(oldSelf.framework) && (!has(self.framework) || self.framework == oldSelf.framework) && has(self.command)
+                == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command) && has(self.install) ==
+                has(oldSelf.install) && (!has(self.install) || self.install == oldSelf.install) && has(self.cache) == has(oldSelf.cache)
+                && (!has(self.cache) || self.cache == oldSelf.cache) && has(self.args) == has(oldSelf.args) && (!has(self.args)
+                || self.args == oldSelf.args) && has(self.baseURL) == has(oldSelf.baseURL) && (!has(self.baseURL) || self.baseURL
+                == oldSelf.baseURL) && has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env) &&
+                has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom) && has(self.shards)
+                == has(oldSelf.shards) && (!has(self.shards) || self.shards == oldSelf.shards) && has(self.autoShards) ==
+                has(oldSelf.autoShards) && (!has(self.autoShards) || self.autoShards == oldSelf.autoShards) && has(self.maxFailures)
+                == has(oldSelf.maxFailures) && (!has(self.maxFailures) || self.maxFailures == oldSelf.maxFailures) && has(self.quarantine)
+                == has(oldSelf.quarantine) && (!has(self.quarantine) || self.quarantine == oldSelf.quarantine) && has(self.podRetries)
+                == has(oldSelf.podRetries) && (!has(self.podRetries) || self.podRetries == oldSelf.podRetries) && has(self.viewports)
+                == has(oldSelf.viewports) && (!has(self.viewports) || self.viewports == oldSelf.viewports) && has(self.session)
+                == has(oldSelf.session) && (!has(self.session) || self.session == oldSelf.session) && has(self.evidence) ==
+                has(oldSelf.evidence) && (!has(self.evidence) || self.evidence == oldSelf.evidence) && has(self.cleanup) ==
+                has(oldSelf.cleanup) && (!has(self.cleanup) || self.cleanup == oldSelf.cleanup) && has(self.cleanupTimeout)
+                == has(oldSelf.cleanupTimeout) && (!has(self.cleanupTimeout) || self.cleanupTimeout == oldSelf.cleanupTimeout)
+                && has(self.workers) == has(oldSelf.workers) && (!has(self.workers) || self.workers == oldSelf.workers) &&
+                has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout) && has(self.startTimeout)
+                == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout) &&
+                has(self.gracePeriod) == has(oldSelf.gracePeriod) && (!has(self.gracePeriod) || self.gracePeriod == oldSelf.gracePeriod)
+                && has(self.leakCheck) == has(oldSelf.leakCheck) && (!has(self.leakCheck) || self.leakCheck == oldSelf.leakCheck)
+                && has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency) || self.concurrency == oldSelf.concurrency)
+                && has(self.podTemplate) == has(oldSelf.podTemplate) && (!has(self.podTemplate) || self.podTemplate == oldSelf.podTemplate)
+                && has(self.ttl) == has(oldSelf.ttl) && (!has(self.ttl) || self.ttl == oldSelf.ttl) && has(self.project) ==
+                has(oldSelf.project) && (!has(self.project) || self.project == oldSelf.project) && has(self.trigger) == has(oldSelf.trigger)
+                && (!has(self.trigger) || self.trigger == oldSelf.trigger) && has(self.rerun) == has(oldSelf.rerun) && (!has(self.rerun)
+                || self.rerun == oldSelf.rerun)
             description: What to run. Every field is optional, and only `cancel` can change.
             default:
               framework: auto

@@ -60,6 +60,7 @@ def test_only_cancel_can_change(ns):
     assert "spec.shards" in change(shards=2)
     assert "spec.image" in change(image="another")
     assert "spec.podTemplate" in change(podTemplate={"spec": {"nodeSelector": {"another": "node"}}})
+    assert "spec.podTemplate" in change(podTemplate=None, cancel=True)
     assert change(cancel=True) == ""
     assert "spec.cancel" in change(cancel=False)
     run.ends("Cancelled", "Cancelled")

@@ -229,10 +229,20 @@ class TestRunSpec(RunTemplate):
         return self.rerun
 
 
+def _immutability() -> Json:
+    """It is checked at each write of the status too, where one comparison is far cheaper than one for each field."""
+    same = "has(self.{0}) == has(oldSelf.{0}) && (!has(self.{0}) || self.{0} == oldSelf.{0})"
+    fields = {field.alias: same.format(field.alias) for field in TestRunSpec.model_fields.values()}
+    del fields["cancel"]
+    changed = ", ".join(f"{test} ? '' : 'spec.{name}'" for name, test in fields.items())
+    return {
+        "rule": f"self == oldSelf || {' && '.join(fields.values())}",
+        "messageExpression": f"[{changed}].filter(name, name != '')[0] + ' is immutable; create a new TestRun'",
+    }
+
+
 def spec_rules() -> list[Json]:
     """Rules for a TestRun's own spec, which a project's template is not held to."""
-    names = [field.alias for field in TestRunSpec.model_fields.values() if field.alias != "cancel"]
-    unchanged = "has(self.{0}) == has(oldSelf.{0}) && (!has(self.{0}) || self.{0} == oldSelf.{0})"
     return [
         rule("has(self.project) || !has(self.trigger)", "is required with trigger", "project"),
         rule(
@@ -247,5 +257,5 @@ def spec_rules() -> list[Json]:
             "source.upload",
         ),
         rule("self.cancel || !oldSelf.cancel", "cannot be undone; create a new TestRun", "cancel"),
-        *(rule(unchanged.format(name), "is immutable; create a new TestRun", name) for name in names),
+        _immutability(),
     ]
