@@ -21,7 +21,8 @@ RUN cd /src \
  && /opt/testrun/bin/pip install --no-cache-dir --no-deps --no-index --root /out dist/*.whl
 
 FROM dependencies
-ENV PATH=/opt/testrun/bin:$PATH PYTHONUNBUFFERED=1
+# glibc would give each thread a heap of its own, and each keeps what it once held.
+ENV PATH=/opt/testrun/bin:$PATH PYTHONUNBUFFERED=1 MALLOC_ARENA_MAX=2
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["testrun"]

@@ -59,7 +59,7 @@ class Kube:
         config.load_incluster_config(client_configuration=configuration)
         configuration.connection_pool_maxsize = 0  # each followed log holds a connection
         # asyncio would fill a buffer of 256 KB for each of them.
-        asyncio.sslproto.SSLProtocol.max_size = 16 * 1024
+        asyncio.sslproto.SSLProtocol.max_size = 8 * 1024
         # HTTPS_PROXY is there for GitHub.
         configuration.proxy, configuration.client_session_kwargs = None, {"trust_env": False}
         # Logs have connections of their own: one that has carried a large body keeps its buffers.
