@@ -218,7 +218,7 @@ def _is_plain_start(seen: Observation, decision: Decision) -> bool:
 def _job_goes_first(seen: Observation, decision: Decision) -> bool:
     """A status costs the API server more than a Job and its Secret, so one write after them does for two.
 
-    In a concurrency group, it is the status that holds a slot.
+    In a concurrency group, the status is what holds a slot.
     """
     return seen.run.status.phase is None and seen.run.spec.concurrency is None and _is_plain_start(seen, decision)
 
