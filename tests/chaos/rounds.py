@@ -178,8 +178,10 @@ class Round:
         stories = [driver.told() for driver in drivers]
         ours = {uid: story.case.name for story in stories for uid in story.runs}
         left = self._what_stays(lambda: self.stage.spooled() & ours.keys(), 30)
-        spooled = [f"the spooled log of {ours[uid]}" for uid in left]
-        return Record(stories, {self._canary, self.github.webhook_secret, key, *self.github.tokens}, outputs, spooled)
+        remains = [f"the spooled log of {ours[uid]}" for uid in left]
+        runners = self._what_stays(lambda: self.shared.list("secrets", fieldSelector="type=testrun.dev/runner"), 30)
+        remains += [f"Secret {each['metadata']['name']}" for each in runners]
+        return Record(stories, {self._canary, self.github.webhook_secret, key, *self.github.tokens}, outputs, remains)
 
     def _remaining_namespaces(self):
         def remaining():
