@@ -56,6 +56,15 @@ def test_a_draft_is_what_the_command_would_write(runner: Runner, operator: Recor
     assert reports(operator) == drafted
 
 
+def test_the_verdict_does_not_wait_for_a_report_that_only_packs_small(runner: Runner, operator: Recorder) -> None:
+    runner.suite({"a.spec.js": IMPORT + "test('loud', () => console.log('GET /health\\n'.repeat(20_000)));"})
+    count_merges(runner)
+    operator.merge = True
+    runner.run(args=["--trace=off"])
+    assert "a second start" in runner.log
+    assert operator.merged_titles() == ["loud"]
+
+
 def test_a_draft_is_dropped_when_the_ledger_differs(runner: Runner, operator: Recorder) -> None:
     runner.suite({"a.spec.js": IMPORT + "test('counts', () => {}); test('does not', () => {});"})
 

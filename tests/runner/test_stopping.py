@@ -104,10 +104,13 @@ def test_a_rise_in_oom_kills_explains_a_failure(
 @pytest.mark.parametrize("version", [VERSIONS[0], NEWEST])
 def test_a_teardown_that_hangs_does_not_cost_the_report(runner: Runner, operator: Recorder, version: str) -> None:
     teardown = {"teardown.js": "module.exports = () => new Promise(() => setInterval(() => {}, 1000));"}
-    runner.suite({"playwright.config.js": "exports.globalTeardown = './teardown.js';", **teardown, **HANGING}, version)
+    config = """exports.globalTeardown = './teardown.js';
+        if (!process.send) process.on('exit', () => console.log('ended by itself'));"""
+    runner.suite({"playwright.config.js": config, **teardown, **HANGING}, version)
     operator.merge = True
     process = runner.start(grace_seconds=3)
     wait_until(lambda: operator.history("hangs"))
     process.terminate()
     runner.wait()
     assert operator.merged_titles() == ["hangs", "passes", "waits"]
+    assert "ended by itself" in runner.log

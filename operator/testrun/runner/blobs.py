@@ -71,6 +71,11 @@ def rewrite(blob: Path, target: Path, kept: Collection[str], viewport: str) -> N
                     shutil.copyfileobj(content, to)
 
 
+def unpacked_bytes(blob: Path) -> int:
+    with zipfile.ZipFile(blob) as archive:
+        return sum(entry.file_size for entry in archive.infolist())
+
+
 def origin(blob: Path) -> Json:
     """Its config. Blobs merge only if they agree on the root folder."""
     with zipfile.ZipFile(blob) as archive:

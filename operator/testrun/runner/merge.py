@@ -22,7 +22,7 @@ from testrun.runner.workspace import Workspace
 _REPORTER_VARIABLES = ("PLAYWRIGHT_HTML_ATTACHMENTS_", "PLAYWRIGHT_JSON_", "PW_TEST_REPORTER")
 _READ_BY_REPORTERS = ("PLAYWRIGHT_HTML_", "PW_TEST_HTML_", *_REPORTER_VARIABLES)
 _REPORTERS = ("html", "json")
-_MAX_DRAFTED_BYTES = 100 * 1024  # the verdict waits for a draft, so it has to be quick
+_MAX_DRAFTED_BYTES = 100 * 1024  # unpacked; the verdict waits for a draft, so it has to be quick
 
 
 def main(pod: Pod) -> int:
@@ -75,7 +75,7 @@ class Draft:
         """For js/drafting.cjs, about the first turn's blob. Empty when it is not worth a try."""
         workspace, pod = self._workspace, self._workspace.pod
         try:
-            if workspace.stop.is_due() or blob.stat().st_size > _MAX_DRAFTED_BYTES:
+            if workspace.stop.is_due() or blobs.unpacked_bytes(blob) > _MAX_DRAFTED_BYTES:
                 return {}
             inputs, output = _folders(pod)
             target = inputs / Path(protocol.blob_path(pod.shard, 1)).name

@@ -24,6 +24,7 @@ class Turn:
         outlets = records.Outlets(sender.send, attachments.add, self._share)
         self._translator = records.Translator(pod, workspace.source.root, number, viewport, outlets)
         self._asked: list[str] = []
+        self._has_declined = False
         self.number, self.blob = number, self._channel.blob
         self.draft = merge.Draft(workspace)
         self.startup_ms = 0
@@ -87,6 +88,9 @@ class Turn:
 
     def _tick(self) -> None:
         self._read()
+        if self._workspace.stop.is_due() and not self._has_declined:  # once the grace is over, nobody would answer
+            self._has_declined = True
+            self._channel.draft({})
         wanted = self._sender.release
         if wanted and wanted != self._asked:
             self._asked = wanted
