@@ -97,7 +97,12 @@ def test_a_worker_fixture_is_shared_too(runner: Runner, operator: Recorder, vers
 
 @pytest.mark.parametrize(
     ("version", "body", "errors"),
-    [(VERSIONS[0], "return { status: 'failed' }", 1), (NEWEST, "result.status = 'failed'", 1), (NEWEST, "", 0)],
+    [
+        (VERSIONS[0], "return { status: 'failed' }", 1),
+        (NEWEST, "result.status = 'failed'; return result", 1),
+        (VERSIONS[0], "return result", 0),
+        (NEWEST, "return result", 0),
+    ],
 )
 def test_a_reporter_that_fails_a_failed_run_is_noticed(
     runner: Runner, operator: Recorder, version: str, body: str, errors: int

@@ -12,12 +12,16 @@ module.exports = class {
   onEnd(result) {
     let { status } = result;
     if (status !== 'failed') return;
+    // A reporter that hands back the very object that it got has no opinion. Awaiting its answer looks for `then`.
+    let isHandedBack = false;
+    Object.defineProperty(result, 'then', { get: () => void (isHandedBack = true) });
     Object.defineProperty(result, 'status', {
       enumerable: true,
       get: () => status,
       set: value => {
         status = value;
-        overruled.add(result);
+        if (!isHandedBack) overruled.add(result);
+        isHandedBack = false;
       },
     });
   }

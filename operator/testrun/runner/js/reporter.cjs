@@ -92,7 +92,8 @@ module.exports = class {
 
   onEnd(result) {
     if (result.status === 'failed' && wasOverruled(result)) {
-      this.onError({ message: "A reporter set the run's status to failed, which the quarantine does not excuse." });
+      const advice = 'If it only repeats the status that it was given, have its onEnd return nothing.';
+      this.onError({ message: `A reporter set the run's status to failed, which no quarantine excuses. ${advice}` });
     }
     record({ type: 'end', status: result.status });
   }
