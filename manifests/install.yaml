@@ -1959,7 +1959,7 @@ spec:
                         duration('1h')
                   environment:
                     description: The deployment's environment, which gets a check
-                      of its own. For a commit's further URLs, the host is added.
+                      of its own. The host is added while another URL's run has it.
                     maxLength: 4096
                     type: string
                   event:

@@ -131,3 +131,22 @@ async def test_no_preview_of_a_commit_shares_its_check_with_another(database):
         await sidecar.end(earlier.metadata.name, "Cancelled", removed=True)
         await deploy(earlier.spec.trigger.url)
     assert names() == first * 2
+
+
+async def test_a_redeployment_takes_over_the_check_that_can_be_required_and_the_failure_stays(database, monkeypatch):
+    sidecar = Sidecar(database, triggers={"deployment": {"allowedHosts": ["*.example.com"]}})
+    await sidecar.log("the commit is the repository's own")
+    posted = []
+
+    async def post(_, wanted):
+        posted.append(wanted)
+
+    monkeypatch.setattr(Effects, "post_instead_of_run", post)
+    for host in ("a", "b", "b", "a"):  # the last two are copies
+        deployment = Deployment(commit=SHA, environment="Preview", url=f"https://{host}.example.com")
+        await events.on_deployment(await sidecar.log(host, deployment), deployment)
+        await sidecar.end(sidecar.created[0].metadata.name, "Failed")
+
+    assert [each.spec.trigger.environment for each in sidecar.created] == ["Preview"] * 2
+    (kept,) = posted
+    assert (kept.name.startswith("testrun / shop (Preview, a-example-com-"), kept.conclusion) == (True, "failure")

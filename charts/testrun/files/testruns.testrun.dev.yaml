@@ -711,8 +711,8 @@ spec:
                   environment:
                     maxLength: 4096
                     type: string
-                    description: The deployment's environment, which gets a check of its own. For a commit's further URLs,
-                      the host is added.
+                    description: The deployment's environment, which gets a check of its own. The host is added while another
+                      URL's run has it.
                   url:
                     maxLength: 2048
                     pattern: ^https?://[^\x00- ]+$

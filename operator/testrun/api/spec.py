@@ -188,7 +188,7 @@ class Trigger(Model):
     pull_request: int | None = Field(default=None, ge=1)
     """The number of the pull request."""
     environment: Text | None = None
-    """The deployment's environment, which gets a check of its own. For a commit's further URLs, the host is added."""
+    """The deployment's environment, which gets a check of its own. The host is added while another URL's run has it."""
     url: Url | None = None
     """The deployment's URL."""
     fork: bool | None = None

@@ -1,7 +1,7 @@
 """What a run's check on GitHub should say."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Literal
 from urllib.parse import urlsplit
@@ -10,7 +10,6 @@ import durationpy
 
 from testrun.api.events import Verb
 from testrun.api.resources import TestProject, TestRun
-from testrun.api.spec import Trigger
 from testrun.api.status import Phase, Summary, TestRunStatus
 from testrun.api.views import Novelty, Shown
 from testrun.core import evidence, names, tasks
@@ -95,12 +94,37 @@ def name_of(project: TestProject, environment: str | None = None) -> str:
     return f"{name} ({one_line(environment, 100)})" if environment else name
 
 
-def environment_apart(environment: str, url: str, earlier: Iterable[Trigger]) -> str:
-    """A commit's first URL in an environment has the name that can be required, and any other has one of its own."""
-    if all(each.url == url for each in earlier if each.environment == environment):
-        return environment
+def _apart(environment: str, url: str) -> str:
     # The rest of a URL can hold a token.
     return f"{one_line(environment, 48)}, {names.hashed(urlsplit(url).netloc, environment, url)}"
+
+
+def place_of(environment: str, url: str, newest_first: Sequence[TestRun]) -> tuple[str, TestRun | None]:
+    """What a deployment's check is named after, and the commit's run that it takes that name from, if any.
+
+    Only the environment's plain name can be required, so a redeployment has to get it. A run under way keeps it.
+    """
+    runs = [(run, run.spec.trigger) for run in newest_first if run.spec.trigger]
+    holder, held_for = next(((run, each.url) for run, each in runs if each.environment == environment), (None, url))
+    if holder is None or held_for == url:
+        return environment, None
+    if holder.status.finished and all(each.url != url for _, each in runs):
+        return environment, holder
+    return _apart(environment, url), None
+
+
+def set_aside(project: TestProject, run: TestRun) -> Check:
+    """Keeps a result in sight when another URL takes its name: that may be another app, and not a redeployment."""
+    trigger = run.spec.trigger
+    assert trigger
+    link = f" [See its results]({run.status.check_url})." if run.status.check_url else ""
+    return replace(
+        for_run(project, run, Findings()),
+        name=name_of(project, _apart(trigger.environment or "", trigger.url or "")),
+        key=f"aside:{run.metadata.uid}",
+        summary=f"TestRun {code(run.metadata.name)} tested an earlier deployment of this commit.{link}",
+        buttons=(),
+    )
 
 
 def skipped(project: TestProject, commit: str, why: str) -> Check:

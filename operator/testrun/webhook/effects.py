@@ -134,8 +134,8 @@ class Effects:
     async def post_instead_of_run(self, wanted: Check) -> bool:
         """GitHub shows the newest check of a name, so none is posted over a run's."""
         async with self.alone_on(wanted.commit):
-            triggers = await self.triggers_of(wanted.commit)
-            if any(check.name_of(self.project, each.environment) == wanted.name for each in triggers):
+            triggers = (run.spec.trigger for run in await self.runs_of(wanted.commit))
+            if any(check.name_of(self.project, each.environment) == wanted.name for each in triggers if each):
                 return False
             repository = await self.repository()
             posted = await checks.look_up(repository, wanted)
@@ -143,9 +143,8 @@ class Effects:
                 await checks.post(repository, wanted, posted)
         return True
 
-    async def triggers_of(self, commit: str) -> list[Trigger]:
-        """Of all its runs, also those that the operator has yet to record."""
+    async def runs_of(self, commit: str) -> list[TestRun]:
+        """Newest first, also those that the operator has yet to record."""
         known = await self.context.database.read(runs.of_commit, self.project, commit)
         unseen = {claim.run for claim in await self.claims_on([commit])} - {run.metadata.name for run in known}
-        known += filter(None, [await self._get(name) for name in unseen])
-        return [run.spec.trigger for run in known if run.spec.trigger]
+        return [*filter(None, [await self._get(name) for name in unseen]), *known]

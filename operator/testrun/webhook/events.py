@@ -134,6 +134,8 @@ async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
         return Outcome(Decision.AWAITING_APPROVAL, f"commit {commit[:7]} is on no branch, so it counts as a fork's")
     assert deployment.url
     async with do.alone_on(f"deployments of {commit}"):
-        environment = check.environment_apart(environment, deployment.url, await do.triggers_of(commit))
+        environment, replaced = check.place_of(environment, deployment.url, await do.runs_of(commit))
+        if replaced:
+            await do.post_instead_of_run(check.set_aside(do.project, replaced))
         trigger = _trigger(do, deployment, environment=environment, url=deployment.url, fork=None if own else True)
         return await do.start_or_share(trigger)
