@@ -179,7 +179,7 @@ def test_a_merge_group_is_tested_until_it_is_destroyed(project):
     shop.decides("Ignored", "merge_group", payloads.merge_group(shop.repo, sha), "destroyed")
 
 
-def test_each_allowed_deployment_url_gets_a_run_and_a_check_apart_from_the_pushs(project):
+def test_each_allowed_deployment_url_gets_a_run_and_a_check_apart_from_the_pushs(project, ns):
     shop = project(triggers={"push": {}, "deployment": PREVIEWS})
     sha = shop.push().spec["trigger"]["commit"]
 
@@ -195,6 +195,12 @@ def test_each_allowed_deployment_url_gets_a_run_and_a_check_apart_from_the_pushs
     other = deploy("Started", "https://b.preview.example.com")
     assert shop.check_of(other).name.startswith("testrun / shop (Preview, b-preview-example-com-")
     deploy("Ignored", "https://a.preview.example.com.example.org", "allowedHosts")
+
+    ns.patch("testruns", run.name, {"spec": {"cancel": True}})
+    shop.concluded(run)
+    assert shop.check_of(deploy("Started", "https://c.preview.example.com")).name == "testrun / shop (Preview)"
+    kept = [each.conclusion for each in shop.repo.check_runs if "(Preview, a-preview-example-com-" in each.name]
+    assert kept == ["cancelled"]
 
 
 def test_a_suspended_project_starts_nothing(project):
