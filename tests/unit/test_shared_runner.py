@@ -1,12 +1,13 @@
 """The runner's Secret, through restarts and upgrades. `cluster/test_runs.py` shows pods that use it."""
 
+import time
 import uuid
 from types import SimpleNamespace
 
 import pytest
 
 from testrun.adapters.kube import KubeError
-from testrun.adapters.runner_archive import runner_name
+from testrun.adapters.runner_archive import runner_archive, runner_name
 from testrun.api.workloads import Secret
 from testrun.controller import shared_runner
 from testrun.controller.cache import Cache, Tracked
@@ -89,13 +90,20 @@ async def test_one_that_was_deleted_or_is_not_ours_is_replaced(start, secrets, m
     assert (secrets[key].data, secrets[key].immutable) == (ours.data, True)
 
 
-async def test_a_removal_that_fails_is_repeated_unless_the_namespace_is_gone(start, secrets, database):
+async def test_a_removal_that_fails_is_repeated_but_not_at_once_if_it_was_forbidden(start, secrets):
     await shared_runner.provide(start(), HERE)
     secrets.refusal = 500
     with pytest.raises(KubeError):
         await shared_runner.tend(start(), HERE)
-    assert await database.read(shared_runner.recorded)
-
     secrets.refusal = 403
+    assert await shared_runner.tend(start(), HERE) is None
+
+    secrets.refusal = None
     await shared_runner.tend(start(), HERE)
-    assert not await database.read(shared_runner.recorded)
+    assert not secrets
+
+
+def test_each_start_of_a_version_packs_the_same_runner(monkeypatch):
+    first = runner_archive()
+    monkeypatch.setattr(time, "time", lambda: 2e9)
+    assert runner_archive.__wrapped__() == first

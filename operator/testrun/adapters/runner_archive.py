@@ -15,7 +15,7 @@ def runner_archive() -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.write(package / "__main__.py", "__main__.py")
-        archive.writestr("testrun/__init__.py", "")
+        archive.writestr(zipfile.ZipInfo("testrun/__init__.py"), "")  # a plain name would be stamped with the time
         for file in sorted(package.rglob("*")):
             if file.is_file() and "__pycache__" not in file.parts:
                 archive.write(file, f"testrun/runner/{file.relative_to(package)}")

@@ -29,8 +29,10 @@ async def launch(context: Context, work: Work) -> Obstacle | None:
     try:
         manifest = manifests.job(work, context.settings, runner_name())
         pod = manifest["spec"]["template"]["spec"]
-        await _create_secret(context, work, pod, await _check_needs(context, work, pod))
+        secrets = await _check_needs(context, work, pod)
+        # First, or waiting runs could fill a quota with their own Secrets and leave it no room.
         await shared_runner.provide(context, run.metadata.namespace)
+        await _create_secret(context, work, pod, secrets)
         job = await kube.create(Job, manifest) or await kube.get(Job, run.metadata.namespace, work.name)
     except _BlockedError as blocked:
         return blocked.obstacle

@@ -76,6 +76,7 @@ async def _remove(context: Context, namespace: str) -> None:
             for name in names:
                 await context.kube.delete(Secret, namespace, name)
         except KubeError as error:
-            if error.status != 403:  # the namespace is gone, and our Role with it
-                raise
+            if error.status == 403:  # our Role went with the namespace, or the API server has not read it yet
+                return  # the next start, or the namespace's next run, tries again
+            raise
         await context.database.write(_forget, namespace)
