@@ -19,7 +19,7 @@ from testrun.adapters.database import runs as records
 from testrun.adapters.database.engine import Database
 from testrun.api.events import GitHubEvent, Push
 from testrun.api.resources import TestRun
-from testrun.core.decisions import Decision, Outcome
+from testrun.core.decisions import Decision, Ruling
 from testrun.core.ordering import Claim
 from testrun.core.progress import Shard
 from testrun.runner.protocol import Ended, Prepared, Uploaded
@@ -99,7 +99,7 @@ def _deliver(db, run):
     push = Push(ref=trigger.ref, commit=trigger.commit, before="0" * 40, forced=False, files=None)
     event = GitHubEvent(name="push", repository=f"acme/{run.spec.project}", default_branch="main", subject=push)
     delivery = deliveries.add(db, run.metadata.uid, f"{NAMESPACE}.{run.spec.project}", event, now, now)
-    deliveries.settle(db, delivery, Outcome(Decision.STARTED, f"started {name}"))
+    deliveries.settle(db, delivery, Ruling(Decision.STARTED, f"started {name}"))
     deliveries.claim(db, delivery, [Claim(name, trigger.commit, trigger.ref, None, None)])
 
 

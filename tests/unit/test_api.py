@@ -21,7 +21,7 @@ from testrun.api.resources import TestRun
 from testrun.api.status import TestRunStatus
 from testrun.api.suggestions import Question
 from testrun.core import links, names, requests
-from testrun.core.decisions import Decision, Outcome
+from testrun.core.decisions import Decision, Ruling
 from testrun.runner.protocol import Batch, Failure, Planned, Prepared, Result, TestCase
 from testrun.server import gate
 from testrun.server.forwarder import forwarding
@@ -221,7 +221,7 @@ async def test_a_project_is_triggered_repeated_and_replayed(served):
     replayed = asyncio.create_task(api.replay("shop", "web", delivery.guid))
     while not (due := await served.database.read(deliveries.due, datetime.now(UTC), [])):
         await asyncio.sleep(0.02)
-    await served.database.write(deliveries.settle, due[0], Outcome(Decision.IGNORED, "again"))
+    await served.database.write(deliveries.settle, due[0], Ruling(Decision.IGNORED, "again"))
     assert (await replayed).reason == "again"
 
     served.add_project(suspend=True)

@@ -73,7 +73,7 @@ async def test_a_session_is_renewed_only_at_its_own_namespaces_service(server):
 
         async def renew(host, namespace="shop"):
             spec = Session(provider="oauth2", url=server.url(host), secret_ref={"name": "user"}, name="token")
-            return await identity.Identity(http).tokens(spec, Account(Tokens()), {"grant_type": "password"}, namespace)
+            return await identity.Providers(http).tokens(spec, Account(Tokens()), {"grant_type": "password"}, namespace)
 
         assert (await renew("auth.shop.svc")).access_token == "new"
         for host in ("127.0.0.1", "localhost", "auth.blog.svc", "alias.shop.svc"):

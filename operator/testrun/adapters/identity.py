@@ -60,7 +60,7 @@ def credentials(spec: Session, account: Account) -> dict[str, str] | None:
     return {"grant_type": "client_credentials", **scope} if spec.provider == "oauth2" and is_client else None
 
 
-class Identity:
+class Providers:
     """Callers may ask as often as they like: a refusal is remembered, and an endpoint in trouble is left alone."""
 
     def __init__(self, http: httpx.AsyncClient) -> None:

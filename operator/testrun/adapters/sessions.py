@@ -51,7 +51,7 @@ def _expired(vault: Vault, causes: list[str]) -> SessionError:
 
 
 class Keeper:
-    def __init__(self, provider: identity.Identity, may_renew: Callable[[], bool]) -> None:
+    def __init__(self, provider: identity.Providers, may_renew: Callable[[], bool]) -> None:
         self._provider, self._may_renew = provider, may_renew
         self._locks = Locks()
         self._unsaved: dict[str, _Unsaved] = {}
@@ -67,7 +67,7 @@ class Keeper:
         No guard is only for URLs that the process's own user chose.
         """
         async with identity.client(guard) as http:
-            keeper = cls(identity.Identity(http), may_renew)
+            keeper = cls(identity.Providers(http), may_renew)
             saving = asyncio.create_task(keeper._keep_saving())
             try:
                 yield keeper

@@ -12,7 +12,7 @@ from testrun.controller.context import Context
 from testrun.controller.launch import launch
 from testrun.controller.logs import LogCollector
 from testrun.core import recovery, wrapup
-from testrun.core.lifecycle import Decision
+from testrun.core.lifecycle import Step
 from testrun.core.observation import Observation, Obstacle
 from testrun.core.text import one_line
 from testrun.core.work import Work
@@ -20,7 +20,7 @@ from testrun.core.wrapup import Action
 
 
 async def carry_out(
-    context: Context, logs: LogCollector, decision: Decision, tracked: Tracked, seen: Observation
+    context: Context, logs: LogCollector, decision: Step, tracked: Tracked, seen: Observation
 ) -> Obstacle | None:
     run, meta = tracked.run, tracked.run.metadata
     match decision.action:

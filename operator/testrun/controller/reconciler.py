@@ -23,7 +23,7 @@ from testrun.controller.logs import LogCollector
 from testrun.controller.refresh import refresh
 from testrun.controller.reporter import Reporter
 from testrun.core import conditions, lifecycle, manifests, queue
-from testrun.core.lifecycle import Decision
+from testrun.core.lifecycle import Step
 from testrun.core.observation import Observation, Obstacle
 from testrun.core.progress import Progress
 from testrun.core.sizing import Profile
@@ -109,7 +109,7 @@ class Reconciler:
         self._cache.rest(tracked)
         return None if decision.wake_after is None else decision.wake_after.total_seconds()
 
-    async def _advance(self, tracked: Tracked, obstacle: Obstacle | None = None) -> tuple[Observation, Decision]:
+    async def _advance(self, tracked: Tracked, obstacle: Obstacle | None = None) -> tuple[Observation, Step]:
         # Two runs must not both take the last slot, each before the other's status is written.
         async with self._admission.hold(None if tracked.run.status.start_time else group_key(tracked.run)):
             seen = replace(await self._observe(tracked), obstacle=obstacle)
@@ -122,7 +122,7 @@ class Reconciler:
             if _job_goes_first(seen, decision):
                 self._cache.start_unwritten(tracked, decision.status)
             elif (decision.status != before or tracked.unwritten) and not await self._record(tracked, decision.status):
-                return seen, Decision(before, None, None)
+                return seen, Step(before, None, None)
         await self._follow_up(tracked, seen, before)
         return seen, decision
 
@@ -210,12 +210,12 @@ def _save(db: Connection, run: TestRun, now: datetime) -> None:
         history.remember(db, run, now)
 
 
-def _is_plain_start(seen: Observation, decision: Decision) -> bool:
+def _is_plain_start(seen: Observation, decision: Step) -> bool:
     """Recording the Job can wait, unless that record guards a session from test pods, or calls for a cleanup."""
     return decision.action is Action.LAUNCH and not (seen.jobs or seen.run.spec.session or seen.run.spec.cleanup)
 
 
-def _job_goes_first(seen: Observation, decision: Decision) -> bool:
+def _job_goes_first(seen: Observation, decision: Step) -> bool:
     """A status costs the API server more than a Job and its Secret, so one write after them does for two.
 
     In a concurrency group, the status is what holds a slot.
@@ -230,7 +230,7 @@ def _as_cached(tracked: Tracked) -> dict[str, str]:
     return {"/status/phase": run.status.phase} if run.status.phase else {}
 
 
-def _is_grave(seen: Observation, decision: Decision) -> bool:
+def _is_grave(seen: Observation, decision: Step) -> bool:
     """A watch can lag or stall, so what cannot be undone is first checked against the API server."""
     if decision.action is Action.STORE:
         return not seen.ended_plainly  # a pod that has stopped stays so

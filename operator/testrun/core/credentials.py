@@ -21,7 +21,7 @@ class Token:
     value: str = field(repr=False)
 
 
-Identity = App | Token
+Credential = App | Token
 
 
 def _text(secret: Secret, key: str) -> str:
@@ -40,7 +40,7 @@ def webhook_secrets(secret: Secret) -> list[str]:
         return []
 
 
-def identity(secret: Secret) -> Identity:
+def identity(secret: Secret) -> Credential:
     app_id, private_key, token = (_text(secret, key) for key in ("appId", "privateKey", "token"))
     if app_id and private_key:
         return App(app_id, private_key)

@@ -21,14 +21,14 @@ class Decision(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ruling:
     decision: Decision
     reason: str
     runs: tuple[str, ...] = ()
 
 
-def ignored(reason: str) -> Outcome:
-    return Outcome(Decision.IGNORED, reason)
+def ignored(reason: str) -> Ruling:
+    return Ruling(Decision.IGNORED, reason)
 
 
 def next_attempt(received_at: datetime, attempts: int, now: datetime) -> datetime | None:

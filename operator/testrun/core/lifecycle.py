@@ -20,7 +20,7 @@ _FAILURES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Decision:
+class Step:
     status: TestRunStatus
     action: Action | None
     wake_after: timedelta | None  # when time alone could change the decision
@@ -32,7 +32,7 @@ def settled(run: TestRun) -> bool:
     return run.status.decided("ArtifactsStored") and not conditions.awaits_report(run)
 
 
-def decide(seen: Observation) -> Decision:
+def decide(seen: Observation) -> Step:
     before = seen.run.status
     status = with_results(seen, before if before.finished else with_standing(seen, _standing(seen)))
     status = status.model_copy(update={"conditions": conditions.of(seen, status)})
@@ -40,22 +40,22 @@ def decide(seen: Observation) -> Decision:
 
     if status.phase == Phase.QUEUED:
         quiet_in = queue.debounced_until(seen.run) - seen.now
-        return Decision(status, None, quiet_in if quiet_in > timedelta(0) else None)
+        return Step(status, None, quiet_in if quiet_in > timedelta(0) else None)
     if not status.finished:
         if status.job and (losses := recovery.losses(seen, diagnosis.diagnose(seen))):
-            return Decision(status, Action.REPLACE, _TICK, losses)
+            return Step(status, Action.REPLACE, _TICK, losses)
         launch = (status.job is None or recovery.unlaunched(seen)) and seen.obstacle is None
         until_deadline = seen.deadline - seen.now
         wake_after = until_deadline if timedelta(0) < until_deadline < _TICK else _TICK
-        return Decision(status, Action.LAUNCH if launch else None, wake_after)
+        return Step(status, Action.LAUNCH if launch else None, wake_after)
     if not status.decided("ArtifactsStored"):
         if not before.finished:
-            return Decision(status, None, timedelta(0))  # the verdict is recorded before anything is cleaned up
-        return Decision(status, wrapup.next_action(replace(seen, run=run)), _TICK)
+            return Step(status, None, timedelta(0))  # the verdict is recorded before anything is cleaned up
+        return Step(status, wrapup.next_action(replace(seen, run=run)), _TICK)
     if seen.deleted or not settled(run):
-        return Decision(status, None, timedelta(hours=1))  # to give up on the check in the end
+        return Step(status, None, timedelta(hours=1))  # to give up on the check in the end
     remaining = (status.completion_time or seen.now) + duration(seen.run.spec.ttl) - seen.now
-    return Decision(status, None, remaining) if remaining > timedelta(0) else Decision(status, Action.REMOVE, None)
+    return Step(status, None, remaining) if remaining > timedelta(0) else Step(status, Action.REMOVE, None)
 
 
 def _standing(seen: Observation) -> Standing:

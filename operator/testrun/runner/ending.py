@@ -16,7 +16,7 @@ _BAD_ARGUMENT = re.compile(r"Project\(s\) .* not found|No projects matched|Inval
 
 
 @dataclass
-class Progress:
+class Reached:
     """How far Playwright got, by its records."""
 
     stage: Literal["config", "setup", "loading", "testing"] = "config"
@@ -42,7 +42,7 @@ def crash(root: Path, output: str) -> Failure:
     return failure(root, tail(without_stack, _SHOWN_CHARS), file, line)
 
 
-def ended(progress: Progress, finished: Finished, root: Path, config: wrapper.Wrapper) -> Ended:
+def ended(progress: Reached, finished: Finished, root: Path, config: wrapper.Wrapper) -> Ended:
     status = "failed" if progress.status == "passed" and finished.code else progress.status
     if progress.stage == "testing" and status != "none":
         return Ended(status)

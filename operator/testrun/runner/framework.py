@@ -29,5 +29,5 @@ class Framework(Protocol):
 
     def launch(self, channel: Channel) -> Launch: ...
 
-    def ended(self, progress: ending.Progress, finished: Finished) -> protocol.Ended:
+    def ended(self, progress: ending.Reached, finished: Finished) -> protocol.Ended:
         """Of the last launch, if it was not stopped."""

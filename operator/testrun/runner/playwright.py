@@ -54,5 +54,5 @@ class Playwright:
         command = self.command("test", "--pass-with-no-tests", *args.with_config(str(self._config.file)))
         return Launch(command, workspace.env | NEVER_OPEN, litter=[self._config.file])
 
-    def ended(self, progress: ending.Progress, finished: Finished) -> protocol.Ended:
+    def ended(self, progress: ending.Reached, finished: Finished) -> protocol.Ended:
         return ending.ended(progress, finished, self._workspace.source.root, self._config)

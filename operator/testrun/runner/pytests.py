@@ -72,7 +72,7 @@ class Pytest:
         command = [self._python.program, "-m", "pytest", "-p", _PLUGIN, *assignment.args]
         return Launch(command, {**defaults, **env, "PYTHONPATH": path, "PYTHONUNBUFFERED": "1"})
 
-    def ended(self, progress: ending.Progress, finished: Finished) -> protocol.Ended:
+    def ended(self, progress: ending.Reached, finished: Finished) -> protocol.Ended:
         status = "failed" if progress.status == "passed" and finished.code else progress.status
         if progress.stage == "testing" and status != "none":
             return protocol.Ended(status)

@@ -42,7 +42,7 @@ class Translator:
         self._tests: dict[str, protocol.TestCase] = {}
         self._is_quarantined = quarantine.matcher(pod.assignment.quarantined, viewport)
         self._fail_on_flaky = False
-        self.progress = ending.Progress()
+        self.progress = ending.Reached()
         self.problem: protocol.Problem | None = None  # that the framework could not report itself
         self.first_test_at: float | None = None  # of its own share, on the monotonic clock
 

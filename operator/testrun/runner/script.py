@@ -29,7 +29,7 @@ class Script:
         env = self._workspace.env | {"TESTRUN_TEST": _ID}
         return Launch([*command, "sh", *assignment.args], env, interrupt_group=True)
 
-    def ended(self, progress: ending.Progress, finished: Finished) -> protocol.Ended:
+    def ended(self, progress: ending.Reached, finished: Finished) -> protocol.Ended:
         message = f"The command ended with {finished.how}.\n{tail(finished.output, 4000)}"
         self._channel.record(
             type="testEnd",

@@ -7,12 +7,12 @@ from testrun.adapters.github import reads
 from testrun.api.events import Command, Pull
 from testrun.api.resources import TestRun
 from testrun.core import check, ordering
-from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.decisions import Decision, Ruling, ignored
 from testrun.webhook.effects import Effects
 from testrun.webhook.events import on_pull
 
 
-async def on_command(do: Effects, command: Command) -> Outcome:
+async def on_command(do: Effects, command: Command) -> Ruling:
     number = command.pull or check.pull_awaiting_approval(do.project, command.key or "")
     earlier = [] if number else await _runs_meant(do, command.commit, command.key)
     if not number and not earlier:
@@ -25,7 +25,7 @@ async def on_command(do: Effects, command: Command) -> Outcome:
     if command.verb == "cancel":
         name = earlier[0].metadata.name
         if await do.cancel(name, f"Cancelled on GitHub by {command.actor}."):
-            return Outcome(Decision.CANCELLED, f"cancelled {name}", (name,))
+            return Ruling(Decision.CANCELLED, f"cancelled {name}", (name,))
         return ignored(f"{name} has ended")
     if command.verb == "approve":
         return ignored("the check is not waiting for approval")
@@ -40,7 +40,7 @@ async def _runs_meant(do: Effects, commit: str | None, key: str | None) -> list[
     return list({run.spec.trigger.environment: run for run in reversed(found) if run.spec.trigger}.values())
 
 
-async def _on_pull_request(do: Effects, command: Command, number: int) -> Outcome:
+async def _on_pull_request(do: Effects, command: Command, number: int) -> Ruling:
     pull = await reads.pull_request(await do.repository(), number)
     if command.commit not in (None, pull.commit):
         return ignored(f"the pull request has moved on to {pull.commit[:7]}")

@@ -19,7 +19,7 @@ from testrun.adapters.workqueue import WorkQueue
 from testrun.api.events import Command, Deployment, GitHubEvent, MergeGroup, Noise, Pull, Push
 from testrun.api.resources import TestProject
 from testrun.core import decisions
-from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.decisions import Decision, Ruling, ignored
 from testrun.core.text import invalid, one_line
 from testrun.webhook import commands, events
 from testrun.webhook.context import Context
@@ -29,17 +29,17 @@ log = logging.getLogger(__name__)
 
 _ANSWER_WITHIN = 8.0  # GitHub waits for 10 s
 _POLL_SECONDS = 0.25
-_PENDING = Outcome(Decision.PENDING, "the delivery is logged, and will be decided")
+_PENDING = Ruling(Decision.PENDING, "the delivery is logged, and will be decided")
 
 
 class Dispatcher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._deciding = False
-        self._under_way: dict[int, asyncio.Task[Outcome]] = {}
+        self._under_way: dict[int, asyncio.Task[Ruling]] = {}
         self._finished: set[int] = set()  # since the last poll began, so what it read of them is stale
 
-    async def accept(self, guid: str, project: TestProject | None, event: GitHubEvent) -> Outcome:
+    async def accept(self, guid: str, project: TestProject | None, event: GitHubEvent) -> Ruling:
         """Once this has logged the delivery it is safe, so a slow decision need not hold up the answer."""
         now, key = datetime.now(UTC), project.key if project else ""
         # The leader decides its own at once, and needs to find them in the log only if it dies.
@@ -51,14 +51,14 @@ class Dispatcher:
         await asyncio.wait([task], timeout=_ANSWER_WITHIN)
         return task.result() if task.done() and not task.cancelled() else _PENDING
 
-    async def _leaders_outcome(self, delivery: Delivery) -> Outcome:
+    async def _leaders_outcome(self, delivery: Delivery) -> Ruling:
         with suppress(TimeoutError):
             async with asyncio.timeout(_ANSWER_WITHIN):
                 while True:
                     await asyncio.sleep(_POLL_SECONDS)
                     logged = await self._context.database.read(catalog.delivery, delivery.id)
                     if logged.attempts:
-                        return Outcome(Decision(logged.decision), logged.reason, tuple(logged.runs))
+                        return Ruling(Decision(logged.decision), logged.reason, tuple(logged.runs))
         return _PENDING
 
     async def decide(self) -> None:
@@ -82,15 +82,15 @@ class Dispatcher:
                 self._begin(delivery, None)
         return _POLL_SECONDS
 
-    def _begin(self, delivery: Delivery, project: TestProject | None) -> asyncio.Task[Outcome]:
+    def _begin(self, delivery: Delivery, project: TestProject | None) -> asyncio.Task[Ruling]:
         if delivery.id not in self._under_way:
             self._under_way[delivery.id] = asyncio.create_task(self._attempt(delivery, project))
         return self._under_way[delivery.id]
 
-    async def _attempt(self, delivery: Delivery, project: TestProject | None) -> Outcome:
+    async def _attempt(self, delivery: Delivery, project: TestProject | None) -> Ruling:
         try:
             outcome, retry_at = await self._outcome(delivery, project)
-            outcome = Outcome(outcome.decision, one_line(outcome.reason, 1000), outcome.runs)
+            outcome = Ruling(outcome.decision, one_line(outcome.reason, 1000), outcome.runs)
             await self._context.database.write(deliveries.settle, delivery, outcome, retry_at)
         finally:
             self._finished.add(delivery.id)
@@ -102,11 +102,11 @@ class Dispatcher:
             log.info("%s", said, extra={"fields": fields | ({"run": run} if run else {})})
         return outcome
 
-    async def _outcome(self, delivery: Delivery, project: TestProject | None) -> tuple[Outcome, datetime | None]:
+    async def _outcome(self, delivery: Delivery, project: TestProject | None) -> tuple[Ruling, datetime | None]:
         try:
             return await self._decide(delivery, project), None
         except ValidationError as error:
-            return Outcome(Decision.FAILED, invalid(error)), None
+            return Ruling(Decision.FAILED, invalid(error)), None
         except Exception as error:
             expected = isinstance(error, KubeError | GitHubError)
             if not expected:
@@ -114,10 +114,10 @@ class Dispatcher:
             hopeless = isinstance(error, KubeError | GitHubError) and error.status == 422
             retry_at = decisions.next_attempt(delivery.received_at, delivery.attempts, datetime.now(UTC))
             if hopeless or retry_at is None:
-                return Outcome(Decision.FAILED, str(error)), None
-            return Outcome(Decision.RETRYING, str(error) if expected else type(error).__name__), retry_at
+                return Ruling(Decision.FAILED, str(error)), None
+            return Ruling(Decision.RETRYING, str(error) if expected else type(error).__name__), retry_at
 
-    async def _decide(self, delivery: Delivery, project: TestProject | None) -> Outcome:
+    async def _decide(self, delivery: Delivery, project: TestProject | None) -> Ruling:
         event, subject = delivery.event, delivery.event.subject
         if project is None and delivery.project:
             namespace, _, name = delivery.project.partition(".")
@@ -128,7 +128,7 @@ class Dispatcher:
             return ignored(f"no project is for repository {event.repository}")
         if not project.spec.github.is_repository(event.repository):
             wanted = project.spec.github.repository
-            return Outcome(Decision.REJECTED, f"the payload is for repository {event.repository}, not {wanted}")
+            return Ruling(Decision.REJECTED, f"the payload is for repository {event.repository}, not {wanted}")
 
         do = Effects(self._context, project, delivery)
         match subject:

@@ -15,7 +15,7 @@ from testrun.api.resources import TestProject, TestRun
 from testrun.api.spec import Trigger
 from testrun.core import check, names, ordering, requests
 from testrun.core.check import Check
-from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.decisions import Decision, Ruling, ignored
 from testrun.core.ordering import Claim, Party
 from testrun.webhook.context import Context
 
@@ -66,7 +66,7 @@ class Effects:
         inherited = {replace(claim, run=name) for claim in before if claim.run == trigger.rerun_of}
         await self.context.database.write(deliveries.claim, self.delivery, {made} | inherited)
 
-    async def start_or_share(self, trigger: Trigger) -> Outcome:
+    async def start_or_share(self, trigger: Trigger) -> Ruling:
         if self.project.spec.suspend:
             return SUSPENDED
         key = requests.dedup_key(self.project, trigger)
@@ -83,9 +83,9 @@ class Effects:
             assert name
             await self._claim(trigger, name)
         if created:
-            return Outcome(Decision.STARTED, f"started {name}", (name,))
+            return Ruling(Decision.STARTED, f"started {name}", (name,))
         why = f"this event was delivered before; see {name}" if is_copy else f"{name} already tests this commit"
-        return Outcome(Decision.SHARED, why, (name,))
+        return Ruling(Decision.SHARED, why, (name,))
 
     async def _can_share(self, name: str) -> bool:
         run = await self._get(name) or await self._ended(name)
@@ -99,7 +99,7 @@ class Effects:
         run = await self.context.database.read(runs.named, self.project.metadata.namespace, name)
         return run if run and run.status.finished else None
 
-    async def repeat(self, earlier: Collection[TestRun], *, failed_only: bool) -> Outcome:
+    async def repeat(self, earlier: Collection[TestRun], *, failed_only: bool) -> Ruling:
         if self.project.spec.suspend:
             return SUSPENDED
         started = []
@@ -109,7 +109,7 @@ class Effects:
             await self._create(trigger, name)
             await self._claim(trigger, name)
             started.append(name)
-        return Outcome(Decision.STARTED, f"started {', '.join(started)}", tuple(started))
+        return Ruling(Decision.STARTED, f"started {', '.join(started)}", tuple(started))
 
     async def cancel(self, name: str, why: str, *, unless_started: bool = False) -> bool:
         run = await self._get(name)

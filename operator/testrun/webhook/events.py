@@ -9,7 +9,7 @@ from testrun.api.base import duration
 from testrun.api.events import Deployment, MergeGroup, Pull, Push
 from testrun.api.spec import Trigger
 from testrun.core import check, ordering, triggers
-from testrun.core.decisions import Decision, Outcome, ignored
+from testrun.core.decisions import Decision, Ruling, ignored
 from testrun.core.ordering import Party
 from testrun.webhook.effects import SUSPENDED, Effects
 
@@ -24,15 +24,15 @@ def _debounce(do: Effects) -> str | None:
     return do.project.spec.debounce if duration(do.project.spec.debounce) else None
 
 
-def _cancelled(runs: tuple[str, ...], why: str) -> Outcome:
-    return Outcome(Decision.CANCELLED, f"{why}: cancelled {', '.join(runs)}", runs) if runs else ignored(why)
+def _cancelled(runs: tuple[str, ...], why: str) -> Ruling:
+    return Ruling(Decision.CANCELLED, f"{why}: cancelled {', '.join(runs)}", runs) if runs else ignored(why)
 
 
 def _speaks_for_branch(do: Effects, pull: Pull) -> bool:
     return triggers.speaks_for_branch(do.project.spec.triggers, pull, do.delivery.event.default_branch)
 
 
-async def on_push(do: Effects, push: Push) -> Outcome:
+async def on_push(do: Effects, push: Push) -> Ruling:
     if reason := triggers.against_push(do.project.spec.triggers, push):
         return ignored(reason)
     if push.ref != f"refs/heads/{do.delivery.event.default_branch}":
@@ -55,7 +55,7 @@ async def on_push(do: Effects, push: Push) -> Outcome:
         return outcome
 
 
-async def on_pull(do: Effects, pull: Pull) -> Outcome:
+async def on_pull(do: Effects, pull: Pull) -> Ruling:
     async with do.alone_on(pull.ref):
         history = await do.history(Pull, ref=pull.ref)
         now, heads = ordering.latest(pull, history), ordering.heads(pull, history)
@@ -69,7 +69,7 @@ async def on_pull(do: Effects, pull: Pull) -> Outcome:
         return await _test_pull(do, pull)
 
 
-async def _test_pull(do: Effects, pull: Pull) -> Outcome:
+async def _test_pull(do: Effects, pull: Pull) -> Ruling:
     project, wanted = do.project, do.project.spec.triggers
     if reason := triggers.against_action(wanted, pull) or triggers.against_pull(wanted, pull):
         return ignored(reason)
@@ -79,11 +79,11 @@ async def _test_pull(do: Effects, pull: Pull) -> Outcome:
     if pull.fork and not await _is_approved(do, pull.commit):
         if not await _seen_in_repository(do, pull.commit):  # or a fork could cover the check of someone else's commit
             await do.post_instead_of_run(check.awaiting_approval(project, pull.commit, pull.number, None))
-        return Outcome(Decision.AWAITING_APPROVAL, f"commit {pull.commit[:7]} comes from a fork")
+        return Ruling(Decision.AWAITING_APPROVAL, f"commit {pull.commit[:7]} comes from a fork")
     # A commit that has had a run cannot be skipped: it shares that run, or gets another if that was cancelled.
     reason = await _against_paths(do, pull)
     if reason and await do.post_instead_of_run(check.skipped(project, pull.commit, reason)):
-        return Outcome(Decision.SKIPPED, reason)
+        return Ruling(Decision.SKIPPED, reason)
     debounce = _debounce(do) if pull.action == "synchronize" else None
     trigger = _trigger(do, pull, ref=pull.ref, pull_request=pull.number, fork=pull.fork or None, debounce=debounce)
     return await do.start_or_share(trigger)
@@ -108,7 +108,7 @@ async def _seen_in_repository(do: Effects, commit: str) -> bool:
     return any(not pull.fork for pull in pulls) or bool(await do.history(Push, commit=commit))
 
 
-async def on_merge_group(do: Effects, group: MergeGroup) -> Outcome:
+async def on_merge_group(do: Effects, group: MergeGroup) -> Ruling:
     async with do.alone_on(group.ref):
         if any(each.destroyed for each in await do.history(MergeGroup, commit=group.commit)):
             cancelled = await do.withdraw(Party(group.ref), [group.commit], "The merge group left the queue.")
@@ -118,7 +118,7 @@ async def on_merge_group(do: Effects, group: MergeGroup) -> Outcome:
         return await do.start_or_share(_trigger(do, group, ref=group.ref))
 
 
-async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
+async def on_deployment(do: Effects, deployment: Deployment) -> Ruling:
     if reason := triggers.against_deployment(do.project.spec.triggers, deployment):
         return ignored(reason)
     if do.project.spec.suspend:
@@ -131,7 +131,7 @@ async def on_deployment(do: Effects, deployment: Deployment) -> Outcome:
     if not own and not await _is_approved(do, commit):
         for pull in (await do.history(Pull, commit=commit))[:1]:
             await do.post_instead_of_run(check.awaiting_approval(do.project, commit, pull.number, environment))
-        return Outcome(Decision.AWAITING_APPROVAL, f"commit {commit[:7]} is on no branch, so it counts as a fork's")
+        return Ruling(Decision.AWAITING_APPROVAL, f"commit {commit[:7]} is on no branch, so it counts as a fork's")
     assert deployment.url
     async with do.alone_on(f"deployments of {commit}"):
         environment, replaced = check.place_of(environment, deployment.url, await do.runs_of(commit))

@@ -17,7 +17,7 @@ from testrun.api.events import GitHubEvent, Noise
 from testrun.api.project import WEBHOOK_ROUTE
 from testrun.api.resources import TestProject
 from testrun.core import clients
-from testrun.core.decisions import Decision, Outcome
+from testrun.core.decisions import Decision, Ruling
 from testrun.core.text import invalid, one_line
 from testrun.webhook.context import Context
 from testrun.webhook.dispatcher import Dispatcher
@@ -94,6 +94,6 @@ def _read_event(request: web.Request, body: bytes) -> tuple[GitHubEvent, bool]:
         return GitHubEvent(name=name, repository=None, subject=why), False
 
 
-def _result(project: TestProject | None, outcome: Outcome) -> dict[str, object]:
+def _result(project: TestProject | None, outcome: Ruling) -> dict[str, object]:
     key = project.key if project else None
     return {"project": key, "decision": outcome.decision, "reason": outcome.reason, "runs": outcome.runs}

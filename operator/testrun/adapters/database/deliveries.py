@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from testrun.adapters.database.tables import approvals, claims, deliveries
 from testrun.api.events import GitHubEvent
-from testrun.core.decisions import Decision, Outcome
+from testrun.core.decisions import Decision, Ruling
 from testrun.core.ordering import Claim
 
 S = TypeVar("S")
@@ -87,7 +87,7 @@ def add(
     return Delivery(number, guid, project, now, event, retry_at=retry_at, replayed=replayed)
 
 
-def settle(db: Connection, delivery: Delivery, outcome: Outcome, retry_at: datetime | None = None) -> None:
+def settle(db: Connection, delivery: Delivery, outcome: Ruling, retry_at: datetime | None = None) -> None:
     values = {"decision": outcome.decision, "reason": outcome.reason, "retry_at": retry_at and retry_at.timestamp()}
     db.execute(_SETTLE, values | {"delivery": delivery.id, "attempts": delivery.attempts + 1})
 

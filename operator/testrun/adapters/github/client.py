@@ -22,7 +22,7 @@ from testrun.adapters.github import bounds
 from testrun.api.base import Json
 from testrun.api.project import GitHubSettings
 from testrun.core import ratelimits
-from testrun.core.credentials import App, Identity, Token
+from testrun.core.credentials import App, Credential, Token
 from testrun.core.text import one_line
 
 _ANSWER_WITHIN = 30  # httpx's own timeouts count only silence
@@ -96,7 +96,7 @@ def _error(response: httpx.Response, message: str) -> GitHubError:
 class Repository:
     """One repository, reached with one identity at the host that its project names."""
 
-    def __init__(self, http: httpx.AsyncClient, settings: GitHubSettings, identity: Identity, allowance: Allowance):
+    def __init__(self, http: httpx.AsyncClient, settings: GitHubSettings, identity: Credential, allowance: Allowance):
         self.identity, self.allowance = identity, allowance
         self._http, self._api, self.name = http, settings.api_url.rstrip("/"), settings.repository
         self._token, self._token_expiry = "", 0.0
@@ -237,8 +237,8 @@ class GitHub:
 
     def __init__(self, http: httpx.AsyncClient) -> None:
         self._http = http
-        self._allowances: LRUCache[tuple[str, Identity, str], Allowance] = LRUCache(4096)
-        self._repositories: LRUCache[tuple[str, Identity, str], Repository] = LRUCache(4096)
+        self._allowances: LRUCache[tuple[str, Credential, str], Allowance] = LRUCache(4096)
+        self._repositories: LRUCache[tuple[str, Credential, str], Repository] = LRUCache(4096)
 
     @classmethod
     @asynccontextmanager
@@ -263,7 +263,7 @@ class GitHub:
             raise GitHubError("GitHubRefused", f"GitHub did not hand over the App's key: {error}") from None
         return created
 
-    def repository(self, settings: GitHubSettings, identity: Identity) -> Repository:
+    def repository(self, settings: GitHubSettings, identity: Credential) -> Repository:
         name = settings.repository.lower()
         key = (settings.api_url, identity, name)
         if key not in self._repositories:
