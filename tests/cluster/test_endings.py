@@ -72,6 +72,14 @@ def test_shards_take_turns_under_a_quota_of_one_pod(ns):
     assert titles_in_html(run.artifacts()) == ["a", "b"]
 
 
+def test_runs_take_turns_under_a_quota_of_the_runners_secret_and_one_more(ns):
+    ns.create("resourcequotas", "two", spec={"hard": {"secrets": "2"}})
+    until(lambda: ns.get("resourcequotas", "two")["status"].get("used"))
+    for run in [ns.run(name=name, command="true", install="none") for name in "abc"]:
+        assert run.wait_for("Complete")["phase"] == "Passed", run.describe()
+    until(lambda: not ns.list("secrets"), 30)
+
+
 def test_a_pod_security_refusal(ns):
     run = ns.run(PASSING, podTemplate={"spec": {"hostIPC": True}})
     run.ends("Error", "PodSecurityRefused", "hostIPC", "spec.podTemplate", timeout=20)
