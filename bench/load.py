@@ -78,7 +78,7 @@ async def _jobs(objects):
         watching.cancel()
 
 
-async def _start_times(objects, create, what, count, process=None):
+async def _start_times(objects, path, create, what, count, process=None):
     """The median for one alone, from before its request is sent; and the time for `count` at once."""
     async with _jobs(objects) as jobs:
         alone = []
@@ -86,6 +86,9 @@ async def _start_times(objects, create, what, count, process=None):
             sent = time.monotonic()
             await create(f"{what}-alone-{n}")
             alone.append(await jobs.get() - sent)
+            await objects.call("DELETE", f"{path}/{what}-alone-{n}")
+            while (await objects.call("GET", objects.path("secrets")))["items"]:  # the next needs the runner's anew
+                await asyncio.sleep(0.1)
             await asyncio.sleep(0.3)
         with usage.cpu(what, process):
             sent = time.monotonic()
@@ -119,9 +122,10 @@ async def starts(cluster, objects, count=1000):
             body = {"apiVersion": f"{minimal.GROUP}/v1", "kind": "Minimal", "metadata": {"name": name}}
             await objects.call("POST", path, body, METADATA)
 
-        floor = await _start_times(objects, create, "minimal", count, process)
+        floor = await _start_times(objects, path, create, "minimal", count, process)
         await objects.purge(path)
-    ours = await _start_times(objects, lambda name: objects.create_run(name, NEVER_SCHEDULED), "ours", count)
+    create_run = functools.partial(objects.create_run, spec=NEVER_SCHEDULED)
+    ours = await _start_times(objects, objects.path("testruns"), create_run, "ours", count)
     print(f"Created to Job created, idle, median of 20: {1000 * ours[0]:.0f} ms; minimal {1000 * floor[0]:.0f} ms")
     print(
         f"{count} at once, until all Jobs exist: {ours[1]:.1f} s; minimal {floor[1]:.1f} s; {ours[1] / floor[1]:.2f}x"
