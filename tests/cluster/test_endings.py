@@ -75,8 +75,8 @@ def test_shards_take_turns_under_a_quota_of_one_pod(ns):
 def test_runs_take_turns_under_a_quota_of_the_runners_secret_and_one_more(ns):
     ns.create("resourcequotas", "two", spec={"hard": {"secrets": "2"}})
     until(lambda: ns.get("resourcequotas", "two")["status"].get("used"))
-    for run in [ns.run(name=name, command="true", install="none") for name in "abc"]:
-        assert run.wait_for("Complete")["phase"] == "Passed", run.describe()
+    for run in [ns.run(PASSING, name=name, command="true", install="none") for name in "abc"]:
+        assert run.wait_for("Complete")["phase"] == "Passed", run.status
     until(lambda: not ns.list("secrets"), 30)
 
 
